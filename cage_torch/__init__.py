@@ -1,0 +1,36 @@
+"""Classify patients from gene expression with batched logistic regression."""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Resolved on first use, so that a command pays only for the libraries that it needs.
+_HOMES = {
+    "CageClassifier": "models.cage",
+    "Cohort": "cohort",
+    "GuidedSubsetClassifier": "models.guided",
+    "InputError": "errors",
+    "PCA": "models.pca",
+    "RandomSubsetClassifier": "models.averaging",
+    "fit_logistic": "models.logistic",
+    "load_leukemia": "io.bundled",
+    "load_model": "io.model_file",
+    "make_synthetic": "io.synthetic",
+    "matryoshka": "models.separation",
+    "minimum_misclassifications": "models.separation",
+    "read_cohort": "io.read",
+    "save_cohort": "io.cohort_file",
+    "save_model": "models.base",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

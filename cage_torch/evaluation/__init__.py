@@ -1,0 +1,1 @@
+"""The one evaluation path: splits, metrics, intervals, baselines and nulls."""

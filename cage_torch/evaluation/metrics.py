@@ -1,0 +1,50 @@
+"""Scores of held-out predictions, for many models or many weightings of the samples at once."""
+
+import numpy as np
+
+METRICS = ("accuracy", "sensitivity", "specificity", "balanced_accuracy", "auc", "log_loss", "brier")
+
+
+def score(log_proba: np.ndarray, labels: np.ndarray, weights: np.ndarray | None = None) -> dict[str, np.ndarray]:
+    """Every metric, as [models] or [weightings]; NaN where the samples cannot define it.
+
+    `log_proba` is [models, samples, classes], and `weights`, for one model, is [weightings, samples].
+    With more than two classes, sensitivity, specificity and AUC are means of each class against the
+    rest, and the Brier score sums over the classes.
+    """
+    weights = np.ones((1, len(labels))) if weights is None else weights
+    classes = log_proba.shape[2]
+    truth, called = labels[:, None] == np.arange(classes), log_proba.argmax(2)
+    present = np.flatnonzero(truth.any(0))
+    focus = [1] if classes == 2 else list(present)
+
+    def mean(values: np.ndarray, among: np.ndarray | bool = True) -> np.ndarray:
+        counted = np.broadcast_to(among, labels.shape).astype(float)
+        return (weights @ (values * counted).T).ravel() / (weights @ counted)
+
+    with np.errstate(invalid="ignore", divide="ignore"):
+        recall = {k: mean(called == k, truth[:, k]) for k in {*present, *focus}}
+        odds = log_proba - log_proba[:, :, ::-1] if classes == 2 else log_proba
+        return {
+            "accuracy": mean(called == labels),
+            "sensitivity": np.mean([recall[k] for k in focus], 0),
+            "specificity": np.mean([mean(called != k, ~truth[:, k]) for k in focus], 0),
+            "balanced_accuracy": np.mean([recall[k] for k in present], 0) * (1 if len(present) > 1 else np.nan),
+            "auc": np.mean([_auc(odds[:, :, k], truth[:, k], weights) for k in focus], 0),
+            "log_loss": mean(-log_proba[:, truth]),
+            "brier": mean(np.square(np.exp(log_proba) - truth).sum(2)) / (2 if classes == 2 else 1),
+        }
+
+
+def _auc(scores: np.ndarray, positive: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The weighted share of positive–negative pairs that are in order, with ties as a half."""
+    order = scores.argsort(1)
+    ranked, positive = np.take_along_axis(scores, order, 1), positive[order]
+    weights = weights[:, order].reshape(-1, len(order[0]))
+    steps = np.pad(ranked[:, 1:] != ranked[:, :-1], ((0, 0), (1, 1)), constant_values=True)
+    negatives = weights * ~positive
+    through = negatives.cumsum(1)
+    below = np.maximum.accumulate((through - negatives) * steps[:, :-1], 1)
+    up_to = np.minimum.accumulate(np.where(steps[:, 1:], through, np.inf)[:, ::-1], 1)[:, ::-1]
+    positives = weights - negatives
+    return (positives * (below + up_to)).sum(1) / (2 * positives.sum(1) * through[:, -1])

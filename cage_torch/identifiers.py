@@ -1,0 +1,60 @@
+"""Matching IDs between files, through the ways in which other programs respell them."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+
+import numpy as np
+
+TCGA_BARCODE = re.compile(r"TCGA[-._]([A-Z0-9]{2})[-._]([A-Z0-9]{4})(?![A-Z0-9])", re.IGNORECASE)
+_FILE_ENDING = re.compile(r"(\.(bam|sam|cram|cel|fastq|fq|gz|sorted|txt))+$", re.IGNORECASE)
+_PUNCTUATION = re.compile(r"[\W_]")
+
+
+def r_name(name: str) -> str:
+    """A key that an ID shares with what R's `make.names` turns it into, in any letter case."""
+    key = _PUNCTUATION.sub(".", name.strip().casefold())
+    return key[1:] if key[:1] == "x" and not key[1:2].isalpha() and len(key) > 1 else key
+
+
+def _bare(name: str) -> str:
+    """Without the folder and ending of featureCounts' columns, or the zeros that Excel drops."""
+    key = r_name(_FILE_ENDING.sub("", re.split(r"[/\\]", name.strip())[-1]))
+    return re.sub(r"^0*(\d+?)(\.0)?$", r"\1", key)
+
+
+def match_keys(wanted: Iterable[str], offered: Iterable[str]) -> np.ndarray:
+    """The position in `offered` of each wanted key, or −1 unless it stands once on each side."""
+    wanted, offered = list(wanted), list(offered)
+    asked, given = Counter(wanted), Counter(offered)
+    places = {key: place for place, key in enumerate(offered) if key and given[key] == asked[key] == 1}
+    return np.array([places.get(key, -1) for key in wanted], np.int64)
+
+
+def match_samples(wanted: Sequence[str], offered: Sequence[str]) -> np.ndarray:
+    """The position in `offered` of each wanted sample ID, or −1. The closest spelling wins."""
+    first = {name: place for place, name in reversed(list(enumerate(offered))) if name}
+    position = np.array([first.get(name, -1) for name in wanted], np.int64)
+    spellings: list[Callable[[str], str]] = [r_name, _bare]
+    for spell in spellings:
+        if (position < 0).any():
+            lost, free = np.flatnonzero(position < 0), np.setdiff1d(list(first.values()), position).astype(int)
+            found = match_keys((spell(wanted[i]) for i in lost), (spell(offered[i]) for i in free))
+            position[lost] = np.append(free, -1)[found]
+    if lost_barcodes := [i for i in np.flatnonzero(position < 0) if TCGA_BARCODE.match(wanted[i])]:
+        position[lost_barcodes] = _match_barcodes([wanted[i] for i in lost_barcodes], first)
+    return position
+
+
+def _match_barcodes(wanted: Sequence[str], offered: dict[str, int]) -> list[int]:
+    """TCGA barcodes match where one is a prefix of the other, such as a patient's and an aliquot's."""
+    by_patient: dict[str, list[tuple[str, int]]] = {}
+    for name, place in offered.items():
+        by_patient.setdefault(r_name(name)[:12], []).append((r_name(name), place))
+    positions = []
+    for key in map(r_name, wanted):
+        related = by_patient.get(key[:12], [])
+        shorter = [(len(other), place) for other, place in related if key.startswith(other)]
+        longer = [place for other, place in related if other.startswith(key)]
+        positions.append(max(shorter)[1] if shorter else longer[0] if len(longer) == 1 else -1)
+    return positions

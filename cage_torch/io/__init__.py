@@ -1,0 +1,1 @@
+"""Files: readers, the HDF5 formats, downloads and results."""

@@ -1,0 +1,1 @@
+"""The statistical methods, each fitted to a batch of training sets at once."""

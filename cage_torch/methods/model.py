@@ -1,0 +1,125 @@
+"""A fitted model with all that it takes to predict for new patients."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from cage_torch.cohort import Cohort
+from cage_torch.device import Compute
+from cage_torch.errors import InputError, some
+from cage_torch.methods.covariates import Encoding, encode
+from cage_torch.methods.predictor import Predictor
+from cage_torch.methods.scale import Scale
+from cage_torch.methods.training import Table
+from cage_torch.transform import Transform
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """Lives on the CPU, wherever it was fitted. Of two classes, the second is the positive one."""
+
+    predictor: Predictor
+    genes: pd.Index  # every training gene, in the predictor's order
+    classes: list[Any]
+    transform: Transform
+    scale: Scale
+    covariates: Encoding = field(default_factory=dict)
+    about: dict[str, Any] = field(default_factory=dict)  # the method, its settings and its cohort
+
+    @property
+    def needed(self) -> np.ndarray:
+        """Which genes affect a prediction. Depth is summed over all of them."""
+        needed = np.full(len(self.genes), self.transform.kind == "counts")
+        needed[self.predictor.genes[self.predictor.coef != 0].numpy()] = True
+        return needed
+
+    def predict(
+        self,
+        data: Cohort | pd.DataFrame,
+        *,
+        allow_missing_genes: bool = False,
+        allow_other_scale: bool = False,
+        device: str = "auto",
+    ) -> pd.DataFrame:
+        """A `prediction` and a `probability_<class>` for each sample. Genes are matched by ID.
+
+        A DataFrame has a row for each sample, and a column for each gene and covariate.
+        """
+        log_proba = self.log_proba(data, allow_missing_genes, allow_other_scale, Compute.choose(device))
+        index = data.samples.index if isinstance(data, Cohort) else data.index
+        return prediction_table(log_proba, self.classes).set_index(index.rename("sample"))
+
+    def log_proba(
+        self, data: Cohort | pd.DataFrame, allow_missing_genes: bool, allow_other_scale: bool, compute: Compute
+    ) -> np.ndarray:
+        cohort = data if isinstance(data, Cohort) else self._cohort_of(data)
+        aligned = self._align(cohort, allow_missing_genes)
+        if not allow_other_scale:
+            self.scale.require_alike(aligned, self.transform, cohort.samples.index, "allow_other_scale", compute)
+        covariates = encode(cohort.samples, self.covariates) if self.covariates else None
+        return self.log_proba_aligned(aligned, covariates, compute)
+
+    def log_proba_aligned(self, expression: Tensor, covariates: np.ndarray | None, compute: Compute) -> np.ndarray:
+        """[samples, classes] for untransformed [samples, genes] in the model's own gene order."""
+        used, renumbered = self.predictor.genes.unique(return_inverse=True)
+        predictor = replace(self.predictor, genes=renumbered).to(compute.device)
+        used = used.to(compute.device)
+
+        def work(part: slice) -> Tensor:
+            values = self.transform(expression[part].to(compute.device)).index_select(1, used).double()
+            known = None if covariates is None else compute.tensor(covariates[part])
+            return predictor.log_proba(predictor.scores(Table(values.mT, compute), slice(None), known))
+
+        return torch.cat(compute.in_chunks(work, len(expression), 16 * len(self.genes))).cpu().numpy()
+
+    def _cohort_of(self, frame: pd.DataFrame) -> Cohort:
+        if not isinstance(frame, pd.DataFrame):
+            raise InputError("Genes are matched by ID, so pass a Cohort, or a DataFrame with genes as columns.")
+        frame = frame.rename(columns=str)
+        genes = frame.loc[:, frame.columns.isin(self.genes)]
+        cohort = Cohort(
+            torch.from_numpy(genes.to_numpy(np.float64, copy=True, na_value=np.nan)),
+            genes.columns,
+            frame.loc[:, frame.columns.isin(list(self.covariates))],
+        )
+        if cohort.expression.isinf().any():
+            sample, gene = cohort.expression.isinf().nonzero()[0].tolist()
+            raise InputError(f"Gene {genes.columns[gene]} is infinite in sample {frame.index[sample]}.")
+        return cohort.merge_duplicate_genes()
+
+    def _align(self, cohort: Cohort, allow_missing: bool) -> Tensor:
+        """The cohort's values in the model's gene order, with NaN for absent genes."""
+        position, needed = cohort.find_genes(self.genes), self.needed
+        absent = needed & (position < 0)
+        if absent.any() and (absent == needed).all():
+            raise InputError(
+                f"None of the model's {needed.sum():,} genes ({some(self.genes[needed], 3)}) is in the new "
+                f"data ({some(cohort.genes, 3)}). Both must use the same kind of gene ID."
+            )
+        aligned = cohort.expression[:, torch.from_numpy(position.clip(0))]
+        aligned[:, torch.from_numpy(position < 0)] = torch.nan
+        if allow_missing or not needed.any():
+            return aligned
+        remedy = "To go on with their training means in place of them, set allow_missing_genes=true."
+        if absent.any():
+            raise InputError(
+                f"{absent.sum():,} of the model's {needed.sum():,} genes are missing from the new data: "
+                f"{some(self.genes[absent], 5)}.\n{remedy}"
+            )
+        sparse = aligned.isnan().numpy()[:, position >= 0].mean(1) > (1 + self.scale.gaps) / 2
+        if sparse.any():
+            raise InputError(
+                f"{sparse.sum():,} of {len(sparse):,} samples lack most of their values: "
+                f"{some(cohort.samples.index[sparse], 5)}.\n{remedy}"
+            )
+        return aligned
+
+
+def prediction_table(log_proba: np.ndarray, classes: list[Any]) -> pd.DataFrame:
+    table = pd.DataFrame(np.exp(log_proba), columns=[f"probability_{name}" for name in classes])
+    table.insert(0, "prediction", np.array(classes, object)[log_proba.argmax(1)])
+    return table

@@ -1,0 +1,94 @@
+"""What every method returns: linear scores on genes, and a rule that turns them into probabilities."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from cage_torch.methods.training import Table, TrainingSet
+
+LINKS = ("average", "vote", "softmax")
+
+
+@dataclass(frozen=True, eq=False)
+class Predictor:
+    """Members, each with the score intercept + Σ coef·gene + Σ covariate_coef·covariate, in float64.
+
+    With the link `average`, scores are log-odds of class 1, and their probabilities are averaged with
+    `weights`. With `vote`, each member votes by its sign. With `softmax`, each member is one class.
+    """
+
+    link: str
+    genes: Tensor  # [members, size], rows of the table
+    coef: Tensor  # [members, size]
+    fill: Tensor  # [members, size], training means that stand in for missing values
+    intercept: Tensor  # [members]
+    weights: Tensor  # [members]
+    covariate_coef: Tensor | None = None  # [members, columns]
+    covariate_fill: Tensor | None = None  # [columns]
+
+    def tensors(self) -> dict[str, Tensor]:
+        values = {each.name: getattr(self, each.name) for each in fields(self)}
+        return {name: value for name, value in values.items() if isinstance(value, Tensor)}
+
+    def to(self, device: torch.device | str) -> "Predictor":
+        moved: dict[str, Any] = {name: value.to(device) for name, value in self.tensors().items()}
+        return replace(self, **moved)
+
+    def scores(self, table: Table, samples: Tensor | slice, covariates: Tensor | None = None) -> Tensor:
+        """[members, samples]. `covariates` is [samples, columns]."""
+        scores = self.intercept.unsqueeze(1)
+        if self.genes.shape[1]:
+            scores = scores + table.weighted_sums(self.genes, self.coef, self.fill)[:, samples]
+        else:
+            scores = scores.expand(-1, table.values.shape[1])[:, samples]
+        if self.covariate_coef is not None:
+            assert covariates is not None and self.covariate_fill is not None
+            known = torch.where(covariates.isnan(), self.covariate_fill, covariates)
+            scores = scores + self.covariate_coef @ known.mT
+        return scores
+
+    def log_proba(self, scores: Tensor) -> Tensor:
+        """[samples, classes], from `scores`."""
+        if self.link == "softmax":
+            return scores.mT.log_softmax(1)
+        if self.link == "vote":
+            # Half a vote for each side keeps a unanimous verdict short of certainty.
+            share = (self.weights @ (scores > 0).double() * len(scores) + 0.5) / (len(scores) + 1)
+            return torch.stack([1 - share, share], 1).log()
+        return (two_class_log_proba(scores) + self.weights.log().view(-1, 1, 1)).logsumexp(0)
+
+    def slopes(self, genes: int) -> Tensor:
+        """Each gene's net coefficient: [1, genes] for two classes, else [classes, genes]."""
+        if self.link == "softmax":
+            slopes = self.coef.new_zeros(len(self.coef), genes).scatter_add_(1, self.genes, self.coef)
+            return slopes - slopes.mean(0)
+        weighted = (self.coef * self.weights.unsqueeze(1)).view(1, -1)
+        return self.coef.new_zeros(1, genes).scatter_add_(1, self.genes.reshape(1, -1), weighted)
+
+
+def two_class_log_proba(logits: Tensor) -> Tensor:
+    """Log-probabilities of classes 0 and 1, on a new last axis."""
+    return torch.nn.functional.logsigmoid(torch.stack([-logits, logits], -1))
+
+
+class Variants(NamedTuple):
+    """Two-class models that were fitted along the way, and are scored beside the main one."""
+
+    name: str
+    logits: Callable[[Tensor], Tensor]  # from columns of the table to [variants, samples]
+    details: Sequence[dict[str, Any]] | None  # one for each; None reports only their mean
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """The outcome of one method on one training set."""
+
+    predictor: Predictor
+    details: dict[str, Any] = field(default_factory=dict)
+    variants: Variants | None = None
+
+
+Method = Callable[[Table, Sequence[TrainingSet]], list[Fit]]

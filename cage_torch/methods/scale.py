@@ -1,0 +1,83 @@
+"""The scale of the training data, kept so that new samples on another one are noticed."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from cage_torch.device import Compute
+from cage_torch.errors import InputError, some
+from cage_torch.transform import FEWEST_GENES, Transform
+
+SURVEYED_SAMPLES = 500
+SURVEYED_GENES = 2000
+MAGNITUDE_FACTOR = 3.0
+DISTANCE = 3.0  # standard deviations, for the median gene
+
+
+@dataclass(frozen=True, eq=False)
+class Scale:
+    centre: Tensor  # [genes], after the transform
+    spread: Tensor  # [genes]
+    least_magnitude: float
+    most_magnitude: float
+    most_distance: float
+    gaps: float  # the largest share of missing values in a training sample
+
+    @classmethod
+    def of(cls, expression: Tensor, transform: Transform, samples: np.ndarray) -> "Scale":
+        """Learn from these rows of untransformed [samples, genes], on the CPU."""
+        surveyed = torch.tensor(samples[:: -(-len(samples) // SURVEYED_SAMPLES)], device=expression.device)
+        raw = expression[surveyed].cpu()
+        values = transform(raw)
+        centre, gaps = values.mean(0), 0.0
+        if centre.isnan().any():
+            centre, gaps = values.nanmean(0), float(values.isnan().sum(1).max() / values.shape[1])
+        spread = (values - centre).nan_to_num_(0).square_().mean(0).sqrt_()
+        magnitude = _magnitude(raw, transform).nan_to_num(0)
+        distance = _distance(values, centre, spread).nan_to_num(0)
+        return cls(centre, spread, float(magnitude.min()), float(magnitude.max()), float(distance.max()), gaps)
+
+    def require_alike(
+        self, expression: Tensor, transform: Transform, names: Iterable[str], switch: str, compute: Compute
+    ) -> None:
+        """Stop if a sample is plainly on another scale. Each is judged alone."""
+        genes = int((self.spread > 0).sum())
+        furthest = max(DISTANCE + 10 / max(genes, 1), 1.5 * self.most_distance)
+
+        def work(part: slice) -> Tensor:
+            odd = _distance(transform(expression[part]), self.centre, self.spread) > furthest
+            if genes >= FEWEST_GENES:
+                magnitude = _magnitude(expression[part], transform)
+                odd |= magnitude < self.least_magnitude / MAGNITUDE_FACTOR
+                odd |= magnitude > self.most_magnitude * MAGNITUDE_FACTOR
+            return odd
+
+        odd = torch.cat(compute.in_chunks(work, len(expression), 16 * expression.shape[1])).numpy()
+        if odd.any():
+            first = expression[int(odd.argmax())].numpy()
+            raise InputError(
+                f"{odd.sum():,} of {len(odd):,} samples are on a different scale from the training data: "
+                f"{some(np.array(list(names))[odd], 5)}. The first runs from {np.nanmin(first):.3g} to "
+                f"{np.nanmax(first):.3g}; the model's transform is {transform}.\n"
+                f"Give values in the units of the training file or, to go on regardless, set {switch}=true."
+            )
+
+
+def _magnitude(raw: Tensor, transform: Transform) -> Tensor:
+    """Each sample's root mean square. For counts, whose depth is free, its coefficient of variation."""
+    power = raw.square().nanmean(1)
+    if transform.kind != "counts":
+        return power.sqrt()
+    return (power / raw.nanmean(1).square() - 1).clamp(min=0).sqrt()
+
+
+def _distance(values: Tensor, centre: Tensor, spread: Tensor) -> Tensor:
+    """How many standard deviations each sample's median gene lies from its training mean."""
+    varying = (spread > 0).nonzero().squeeze(1)
+    if len(varying) == 0:
+        return values.new_zeros(len(values))
+    varying = varying[:: -(-len(varying) // SURVEYED_GENES)]
+    return ((values[:, varying] - centre[varying]).abs() / spread[varying]).nanmedian(1).values

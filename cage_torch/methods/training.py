@@ -1,0 +1,107 @@
+"""What every method is given: one table of expression, and many training sets within it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from cage_torch.device import Compute
+from cage_torch.folds import Seed, Stream, generator, k_folds
+from cage_torch.solvers.design import Problems
+from cage_torch.transform import Transform
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Transformed expression on the device."""
+
+    values: Tensor  # [genes, samples], with NaN where missing
+    compute: Compute
+
+    @classmethod
+    def of(cls, expression: Tensor, transform: Transform, compute: Compute) -> "Table":
+        """Move [samples, genes] to the device, transforming it on the way."""
+        samples, genes = expression.shape
+        values = torch.empty(genes, samples, dtype=expression.dtype, device=compute.device)
+
+        def work(part: slice) -> None:
+            values[:, part] = transform(expression[part].to(compute.device)).mT
+
+        compute.in_chunks(work, samples, 16 * genes, reread=False)
+        return cls(values, compute)
+
+    @cached_property
+    def missing(self) -> bool:
+        return bool(self.values.amax().isnan())
+
+    def weighted_sums(self, genes: Tensor, coef: Tensor, fill: Tensor) -> Tensor:
+        """Σ coef·value for each row of [members, size], as [members, samples], without gathering."""
+
+        def bags(table: Tensor, weights: Tensor) -> Tensor:
+            weights = weights.to(table.dtype)
+            return torch.nn.functional.embedding_bag(genes, table, mode="sum", per_sample_weights=weights)
+
+        filled, gaps = self._filled
+        sums = bags(filled, coef).double()
+        return sums if gaps is None else sums + bags(gaps, coef * fill)
+
+    @cached_property
+    def _filled(self) -> tuple[Tensor, Tensor | None]:
+        values = self.values.contiguous()
+        return (values.nan_to_num(0), values.isnan().to(values.dtype)) if self.missing else (values, None)
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingSet:
+    """All that a method may learn from."""
+
+    samples: np.ndarray  # columns of the table
+    labels: np.ndarray  # class numbers; of two classes, 1 is the positive one
+    groups: np.ndarray  # samples of one group stay together in inner folds
+    classes: int
+    seed: Seed
+    covariates: np.ndarray | None = None  # [samples, columns], numeric
+
+    def inner_folds(self, folds: int) -> np.ndarray:
+        return k_folds(self.labels, self.groups, folds, generator(self.seed, Stream.INNER_FOLDS))
+
+    def inner_splits(self, folds: int) -> list[tuple["TrainingSet", "TrainingSet"]]:
+        """The fitted and the held-out part of each inner fold."""
+        fold = self.inner_folds(folds)
+        return [(self.take(fold != k), self.take(fold == k)) for k in range(fold.max() + 1)]
+
+    def take(self, keep: np.ndarray) -> "TrainingSet":
+        return replace(
+            self,
+            samples=self.samples[keep],
+            labels=self.labels[keep],
+            groups=self.groups[keep],
+            covariates=None if self.covariates is None else self.covariates[keep],
+        )
+
+
+def padded(rows: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """Stack rows of unequal length by repeating their first entry, and mark the real entries."""
+    lengths = np.array([len(row) for row in rows])
+    real = np.arange(lengths.max()) < lengths[:, None]
+    stacked = np.repeat([[row[0]] for row in rows], lengths.max(), axis=1)
+    stacked[real] = np.concatenate(rows)
+    return stacked, real
+
+
+def pose(table: Table, sets: Sequence[TrainingSet], subsets: Tensor, l2: float) -> Problems:
+    """One two-class problem for each row of `subsets`, which is [sets, problems of each, features]."""
+    compute = table.compute
+    columns, real = padded([each.samples for each in sets])
+    return Problems(
+        table=table.values,
+        subsets=subsets.flatten(0, 1),
+        penalty=compute.tensor(l2, torch.float64),
+        owner=compute.tensor(np.arange(len(sets)).repeat(subsets.shape[1])),
+        labels=compute.tensor(padded([each.labels for each in sets])[0], torch.float32),
+        weights=None if real.all() else compute.tensor(real, torch.float32),
+        columns=compute.tensor(columns),
+    )

@@ -1,0 +1,1 @@
+"""Numerical solvers: tensors in, records out."""

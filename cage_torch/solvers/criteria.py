@@ -1,0 +1,53 @@
+"""Training loss and Akaike's criterion of solved problems."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from cage_torch.device import Compute
+from cage_torch.solvers.design import Design, Designs, Problems, combine
+from cage_torch.solvers.logistic import Fits, with_separated_ridge
+from cage_torch.solvers.newton import Status
+
+
+def aic(problems: Problems, fits: Fits, compute: Compute) -> Tensor:
+    """Deviance + 2·tr[(H + Λ)⁻¹H], which with no penalty counts the independent coefficients."""
+
+    def criterion(design: Design, logits: Tensor, part: slice) -> Tensor:
+        curvature = logits.sigmoid() * (-logits).sigmoid()
+        curvature = curvature if design.weights is None else curvature * design.weights
+        hessian = (design.matrix * curvature.unsqueeze(1)) @ design.matrix.mT
+        separated = fits.status[part, None] == Status.SEPARATED
+        penalty = torch.where(separated, with_separated_ridge(design).penalty, design.penalty)
+        # The small addition counts duplicate genes once.
+        penalty = penalty + 1e-9 * hessian.diagonal(dim1=1, dim2=2) + 1e-300
+        factor = torch.linalg.cholesky_ex(hessian + torch.diag_embed(penalty)).L
+        freedom = torch.cholesky_solve(hessian, factor).diagonal(dim1=1, dim2=2).sum(1)
+        return 2 * (_loss(design, logits, part) + freedom)
+
+    return _measure(criterion, problems, fits, compute)
+
+
+def training_loss(problems: Problems, fits: Fits, compute: Compute) -> Tensor:
+    """Each problem's summed log-loss."""
+    return _measure(_loss, problems, fits, compute)
+
+
+def _loss(design: Design, logits: Tensor, part: slice) -> Tensor:
+    losses = -torch.nn.functional.logsigmoid(logits * (2 * design.labels - 1))
+    return (losses if design.weights is None else losses * design.weights).sum(1)
+
+
+def _measure(
+    measure: Callable[[Design, Tensor, slice], Tensor], problems: Problems, fits: Fits, compute: Compute
+) -> Tensor:
+    designs = Designs(problems, torch.float64)
+
+    def work(part: slice) -> Tensor:
+        design = designs(part)
+        slopes = torch.where(design.inverse_scale > 0, fits.coef[part] / design.inverse_scale, 0)
+        level = fits.intercept[part, None] + (fits.coef[part] * design.centre).sum(1, keepdim=True)
+        return measure(design, combine(torch.cat([slopes, level], 1), design.matrix), part)
+
+    return torch.cat(compute.in_chunks(work, len(fits.coef), problems.bytes_each(torch.float64)))

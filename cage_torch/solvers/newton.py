@@ -1,0 +1,95 @@
+"""Newton's method in float64: exact fits, unpenalised fits, and proof of separation."""
+
+from enum import IntEnum
+
+import torch
+from torch import Tensor
+
+from cage_torch.device import is_checkpoint
+from cage_torch.solvers.design import Design, combine, dot
+
+MAX_ITERATIONS = 200
+# Convergence is quadratic, so a last step of this size in every logit leaves about its square.
+SETTLED = 1e-5
+# A logit's curvature changes by at most e^x over a move of x, so a Newton step this short descends.
+SAFE_MOVE = 1.5
+LONGEST_MOVE = 50.0
+# Keeps the Hessian of duplicate genes invertible. It alters the path, not the optimum.
+DAMPING = 1e-12
+
+
+class Status(IntEnum):
+    CONVERGED = 0
+    SEPARATED = 1
+    OUT_OF_ITERATIONS = 2
+
+
+def solve(design: Design) -> tuple[Tensor, Tensor]:
+    """Return standardised coefficients [problems, features + 1] and a `Status` for each.
+
+    The coefficients of a separated problem are wherever its path to infinity was stopped.
+    """
+    matrix, labels, weights, penalty = design[:4]
+    # With the labels' signs folded in, `against` is the log-odds of the wrong class.
+    signed = matrix * (1 - 2 * labels).unsqueeze(1)
+    if weights is not None:
+        signed *= (weights > 0).unsqueeze(1)
+    coef = torch.zeros_like(penalty)
+    coef[:, -1:] = design.null_model()[0].nan_to_num(0.5).logit(1e-12)
+    against = combine(coef, signed)
+    step, movement = torch.zeros_like(coef), torch.zeros_like(against)
+    reach = torch.zeros_like(coef[:, :1])
+    unused = torch.zeros_like(reach) if weights is None else (weights == 0).sum(1, keepdim=True)
+    status = torch.full_like(reach, Status.OUT_OF_ITERATIONS, dtype=torch.int8)
+    answers, statuses = coef.clone(), status.clone()
+    index = torch.arange(len(coef), device=coef.device)
+    constant = torch.nn.functional.pad(design.inverse_scale == 0, (0, 1))
+    held = (penalty > 0) & ~constant
+
+    for iteration in range(MAX_ITERATIONS):
+        active = status == Status.OUT_OF_ITERATIONS
+        wrong = against.sigmoid()
+        residual = wrong if weights is None else wrong * weights
+        gradient = combine(residual, signed.mT).addcmul_(penalty, coef)
+        curvature = torch.addcmul(residual, residual, wrong, value=-1)
+        hessian = torch.bmm(signed * curvature.unsqueeze(1), signed.mT)
+        diagonal = hessian.diagonal(dim1=1, dim2=2)
+        diagonal.add_(penalty).mul_(1 + DAMPING).add_(1e-300)
+        factor = torch.linalg.cholesky_ex(hessian).L
+        half = torch.linalg.solve_triangular(factor, gradient.unsqueeze(2), upper=False)
+        newton = -torch.linalg.solve_triangular(factor.mT, half, upper=True).squeeze(2)
+
+        # A long step that now points uphill overshot: take half of it back.
+        overshot = (dot(gradient, step) > 0) & (reach > SAFE_MOVE) | ~newton.isfinite().all(1, keepdim=True)
+        move = torch.where(active, torch.where(overshot, -step / 2, newton), 0)
+        movement = combine(move, signed)
+        gain, loss = -movement.amin(1, keepdim=True), movement.amax(1, keepdim=True)
+        reach = torch.maximum(gain, loss)
+        share = LONGEST_MOVE / reach.clamp(min=LONGEST_MOVE)
+        coef = torch.addcmul(coef, move, share)
+        against.addcmul_(movement, share)
+        step = torch.where(overshot, -move, move) * share
+
+        # No optimum exists if, at no cost in penalty, a direction helps some samples and harms none.
+        # Under complete separation the coefficients themselves soon are one; otherwise the step is.
+        free = ~held.any(1, keepdim=True) | (dot(move.abs(), held) <= 1e-7 * gain)
+        receding = (gain > 0.1) & (loss <= 1e-7 * gain) & free & ~overshot
+        if not iteration % 2:
+            perfect = (against >= 0).sum(1, keepdim=True) == unused
+            receding |= perfect & ~held.any(1, keepdim=True)
+        status = status.masked_fill(active & (reach < SETTLED) & ~overshot, Status.CONVERGED)
+        status = status.masked_fill(active & receding, Status.SEPARATED)
+
+        if is_checkpoint(iteration, coef.device, 4):
+            left = (status == Status.OUT_OF_ITERATIONS).squeeze(1).nonzero().squeeze(1)
+            if len(left) == 0:
+                break
+            if 2 * len(left) <= len(coef):
+                answers[index], statuses[index] = coef, status
+                index, signed, penalty, held, coef, against, step, reach, unused, status = (
+                    value[left]
+                    for value in (index, signed, penalty, held, coef, against, step, reach, unused, status)
+                )
+                weights = None if weights is None else weights[left]
+    answers[index], statuses[index] = coef, status
+    return answers, statuses.squeeze(1)

@@ -1,0 +1,109 @@
+"""The transform that brings raw counts or intensities to a log-like scale, one sample at a time."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from cage_torch.device import Compute
+from cage_torch.errors import InputError, pick
+
+KINDS = ("auto", "none", "log2", "asinh", "counts")
+LARGEST_LOGGED = 50  # no logarithm of a measurement comes near this
+FEWEST_GENES = 20  # with fewer, a sample's total is biology, not depth
+PRIOR_READS = 4
+SURVEYED_GENES = 2000
+
+
+class Survey(NamedTuple):
+    """Facts about each sample on its own, so that any training set can be judged without the rest."""
+
+    low: np.ndarray
+    peak: np.ndarray
+    depth: np.ndarray
+    typical: np.ndarray  # the median absolute value
+    zeros: np.ndarray  # the share of zeros
+    whole: np.ndarray  # the share of whole numbers among the other values
+    genes: int
+
+
+def survey(expression: Tensor, compute: Compute) -> Survey:
+    """Describe each row of [samples, genes]."""
+    genes = expression.shape[1]
+
+    def work(part: slice) -> Tensor:
+        values = expression[part]
+        filled, few = values.nan_to_num(0), values[:, :: -(-genes // SURVEYED_GENES)].abs()
+        nonzero = few > 0
+        facts = [
+            filled.amin(1),
+            filled.amax(1),
+            values.nanmean(1) * genes,
+            few.nanmedian(1).values,
+            (few == 0).sum(1) / (few >= 0).sum(1),
+            (nonzero & (few == few.round())).sum(1) / nonzero.sum(1),
+        ]
+        return torch.stack(facts).nan_to_num(0)
+
+    low, peak, depth, typical, zeros, whole = torch.cat(
+        compute.in_chunks(work, len(expression), 8 * genes), 1
+    ).numpy()
+    return Survey(low, peak, depth, typical, zeros, whole, genes)
+
+
+@dataclass(frozen=True)
+class Transform:
+    kind: str = "none"
+    prior: float = 1.0  # for counts, what is added to the counts per million
+
+    @classmethod
+    def decide(cls, kind: str, facts: Survey, training: np.ndarray) -> "Transform":
+        """Settle `auto`, and the prior for counts, from the training samples alone."""
+        kind = pick(kind, KINDS, "transform")
+        low, peak, _, typical, zeros, whole = (np.median(fact[training]) for fact in facts[:-1])
+        if kind == "auto":
+            unlogged = peak > LARGEST_LOGGED and peak > 3 * typical
+            counted = (whole > 0.5 or zeros > 0.01) if unlogged else (whole > 0.9 and peak > 5)
+            if low < 0:
+                kind = "asinh" if unlogged else "none"
+            elif counted and facts.genes >= FEWEST_GENES:
+                kind = "counts"
+            else:
+                kind = "log2" if unlogged else "none"
+        elif kind in ("log2", "counts") and low < 0:
+            raise InputError(
+                f"data.transform={kind} needs values of 0 or more, but most samples hold negative ones. "
+                "Use asinh for unlogged intensities, or none for logged values."
+            )
+        if kind != "counts":
+            return cls(kind)
+        # The prior drowns the last few reads of the shallow samples, whose zeros would betray them.
+        shallow = max(float(np.quantile(facts.depth[training], 0.1)), 1)
+        return cls(kind, 2.0 ** max(0, math.ceil(math.log2(PRIOR_READS * 1e6 / shallow))))
+
+    def __str__(self) -> str:
+        return {
+            "none": "none (values used as they are)",
+            "log2": "log2(x + 1), for unlogged values",
+            "asinh": "asinh(x / 50), for unlogged intensities",
+            "counts": f"log2(counts per million + {self.prior:g}), for sequencing counts",
+        }[self.kind]
+
+    def __call__(self, values: Tensor) -> Tensor:
+        """Transform [samples, genes]. No sample affects another, and NaN stays NaN."""
+        if self.kind == "none":
+            return values
+        if self.kind == "asinh":
+            return (values / 50).asinh_()
+        values = values.clamp(min=0)
+        if self.kind == "log2":
+            return values.add_(1).log2_()
+        depth = values.nanmean(1, keepdim=True, dtype=torch.float64) * values.shape[1]
+        per_read = (1e6 / depth.clamp(min=1)).to(values.dtype)
+        shifted = values.mul_(per_read) + self.prior
+        # Counting noise lowers the mean of a logarithm by variance/(2·mean²), more so in shallow
+        # samples. Adding that back keeps depth from showing through thousands of faint genes.
+        return shifted.log().addcdiv_(values.mul_(per_read), shifted.square(), value=0.5).div_(math.log(2))

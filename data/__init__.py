@@ -1,0 +1,1 @@
+"""The bundled cohort, shipped inside the package."""
