@@ -3,10 +3,20 @@
 from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 from numbers import Integral
+from typing import Any
 
 
 class InputError(ValueError):
     """A mistake in a file or setting. The message says what, where, and what to do next."""
+
+
+class Unreachable(InputError):
+    """A download failed. The command adds how to run without it."""
+
+
+def listed(setting: object) -> list[Any]:
+    """A setting that may be absent, one value or several, as a list."""
+    return [] if setting is None else list(setting) if isinstance(setting, list | tuple) else [setting]
 
 
 def some(names: Iterable[object], most: int = 8) -> str:

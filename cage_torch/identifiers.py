@@ -38,7 +38,10 @@ def match_samples(wanted: Sequence[str], offered: Sequence[str]) -> np.ndarray:
     spellings: list[Callable[[str], str]] = [r_name, _bare]
     for spell in spellings:
         if (position < 0).any():
-            lost, free = np.flatnonzero(position < 0), np.setdiff1d(list(first.values()), position).astype(int)
+            lost, free = (
+                np.flatnonzero(position < 0),
+                np.setdiff1d(list(first.values()), position).astype(int),
+            )
             found = match_keys((spell(wanted[i]) for i in lost), (spell(offered[i]) for i in free))
             position[lost] = np.append(free, -1)[found]
     if lost_barcodes := [i for i in np.flatnonzero(position < 0) if TCGA_BARCODE.match(wanted[i])]:

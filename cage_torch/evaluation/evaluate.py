@@ -13,6 +13,7 @@ import torch
 from cage_torch.device import Compute, full_precision
 from cage_torch.evaluation.baselines import NO_GENES, prevalence
 from cage_torch.evaluation.genes import GeneTally
+from cage_torch.evaluation.labels import REST
 from cage_torch.evaluation.metrics import score
 from cage_torch.evaluation.splits import Plan, Split, splits_of, whole
 from cage_torch.evaluation.task import Task
@@ -30,7 +31,7 @@ Progress = Callable[[int, int], None]
 class Contender:
     name: str
     method: Method
-    setting: dict[str, Any] = field(default_factory=dict)
+    setting: dict[str, int] = field(default_factory=dict)
     splits_at_once: int = 50  # how often progress is heard of
 
 
@@ -80,7 +81,9 @@ class Evaluator:
 
         step = max(1, contenders[0].splits_at_once // each)
         for start in range(0, len(permutations), step):
-            shuffled = [s for p in permutations[start : start + step] for s in splits_of(task, plan, self.seed, 0, p)]
+            shuffled = [
+                s for p in permutations[start : start + step] for s in splits_of(task, plan, self.seed, 0, p)
+            ]
             for table, batch, fits in self._fit(contenders[0], shuffled):
                 for split, log_proba in zip(batch, self._predict(table, batch, fits), strict=True):
                     auc = score(log_proba[None], task.labels[split.donors[split.test]])["auc"][0]
@@ -89,7 +92,12 @@ class Evaluator:
 
         tables = {"genes": tally.table()}
         if splits:
-            tables |= {"metrics": pd.DataFrame(metrics), "predictions": pd.concat(predictions, ignore_index=True)}
+            tables |= {
+                "metrics": pd.DataFrame(metrics),
+                "predictions": pd.concat(predictions, ignore_index=True),
+            }
+            for name in ("metrics", "predictions"):
+                tables[name] = tables[name].astype(dict.fromkeys(contenders[0].setting, "Int64"))
         if null:
             by_fold = pd.DataFrame(null, columns=["permutation", "auc"])
             tables["permutations"] = by_fold.groupby("permutation", as_index=False).mean()
@@ -101,14 +109,23 @@ class Evaluator:
             self._whole_fits[contender] = next(self._fit(contender, [self.whole]))[2][0]
         return self._whole_fits[contender]
 
-    def model(self, contender: Contender, about: dict[str, Any]) -> Model:
-        task, fit = self.task, self.fit_whole(contender)
-        about = {"method": contender.name, **contender.setting, **fit.details, **about}
-        scale = Scale.of(task.cohort.expression, self.transform, task.training)
-        predictor = fit.predictor.to("cpu")
-        return Model(predictor, task.cohort.genes, task.classes, self.transform, scale, task.encoding, about)
+    def model(self, contender: Contender) -> Model:
+        task, fit, expression = self.task, self.fit_whole(contender), self.task.cohort.expression
+        about = {
+            "method": contender.name,
+            **contender.setting,
+            "fit": fit.details,
+            "cohort": task.cohort.name,
+        }
+        about |= {"label": task.question.label, "label_pattern": task.question.label_pattern}
+        about["against_the_rest"] = task.classes[0] == REST
+        scale, predictor = Scale.of(expression, self.transform, task.training), fit.predictor.to("cpu")
+        model = Model(predictor, task.cohort.genes, task.classes, self.transform, scale, task.encoding, about)
+        return model.remember(expression, self.whole.training_set(task))
 
-    def _fit(self, contender: Contender, splits: Sequence[Split]) -> Iterator[tuple[Table, list[Split], list[Fit]]]:
+    def _fit(
+        self, contender: Contender, splits: Sequence[Split]
+    ) -> Iterator[tuple[Table, list[Split], list[Fit]]]:
         """Fit in batches, each of splits whose training samples call for the same transform."""
         alike = defaultdict(list)
         for split in splits:
@@ -150,12 +167,23 @@ class Evaluator:
             if fit.variants:
                 scores = score(next(fetched), labels)
                 if fit.variants.details is None:
-                    yield row(fit.variants.name, {name: values.mean(keepdims=True) for name, values in scores.items()}, 0, {})
+                    yield row(
+                        fit.variants.name,
+                        {name: values.mean(keepdims=True) for name, values in scores.items()},
+                        0,
+                        {},
+                    )
                 for number, details in enumerate(fit.variants.details or ()):
                     yield row(fit.variants.name, scores, number, details)
 
     def _row(
-        self, contender: Contender, split: Split, name: str, scores: dict[str, np.ndarray], at: int, details: dict[str, Any]
+        self,
+        contender: Contender,
+        split: Split,
+        name: str,
+        scores: dict[str, np.ndarray],
+        at: int,
+        details: dict[str, Any],
     ) -> dict[str, Any]:
         return {
             "cohort": self.task.cohort.name,
@@ -169,7 +197,9 @@ class Evaluator:
             **details,
         }
 
-    def _predictions(self, contender: Contender, batch: list[Split], held_out: list[np.ndarray]) -> pd.DataFrame:
+    def _predictions(
+        self, contender: Contender, batch: list[Split], held_out: list[np.ndarray]
+    ) -> pd.DataFrame:
         task, log_proba = self.task, np.concatenate(held_out)
         test, sizes = np.concatenate([split.test for split in batch]), [len(split.test) for split in batch]
         who = {
@@ -179,11 +209,10 @@ class Evaluator:
             "split": np.repeat([split.number for split in batch], sizes),
             "sample": task.cohort.samples.index[test],
             "patient": task.patients[test] + 1,
-            "label": np.array(task.classes, object)[task.labels[test]],
         }
-        said = prediction_table(log_proba, task.classes)
-        said["log_loss"] = -log_proba[np.arange(len(test)), task.labels[test]]
-        return pd.concat([pd.DataFrame(who), said], axis=1)
+        return pd.concat(
+            [pd.DataFrame(who), prediction_table(log_proba, task.classes, task.labels[test])], axis=1
+        )
 
 
 def _fetch(pieces: Sequence[torch.Tensor]) -> list[np.ndarray]:

@@ -34,7 +34,7 @@ class GeneTally:
         scale = torch.cat(table.compute.in_chunks(spread, genes, 16 * len(training)))
         totals = scale.new_zeros(self.totals.shape, dtype=torch.float64)
         for predictor in predictors:
-            effects = predictor.slopes(genes) * scale
+            effects = predictor.net_coef(genes) * scale
             sizes, top = effects.square().sum(0).topk(min(TOP, genes))
             totals[:-1] += effects
             totals[-1].index_add_(0, top, (sizes > 0).double())
@@ -54,7 +54,9 @@ def rank_genes(means: pd.DataFrame) -> pd.DataFrame:
     size, strongest = np.linalg.norm(values, axis=1), np.abs(values).argmax(1)
     words = np.array([[f"{way} in {name[7:]}" for name in effects] for way in ("lower", "higher")], object)
     direction = words[(values[np.arange(len(values)), strongest] > 0).astype(int), strongest]
-    ranked = means[["gene"]].assign(contribution=size / max(size.sum(), 1e-300), direction=np.where(size > 0, direction, ""))
+    ranked = means[["gene"]].assign(
+        contribution=size / max(size.sum(), 1e-300), direction=np.where(size > 0, direction, "")
+    )
     ranked = pd.concat([ranked, means[["stability"]], effects, means[["splits"]]], axis=1)
     ranked = ranked.sort_values(["contribution", "gene"], ascending=[False, True], ignore_index=True)
     ranked.insert(0, "rank", np.arange(1, len(ranked) + 1))

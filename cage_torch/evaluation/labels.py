@@ -11,8 +11,20 @@ from cage_torch.errors import InputError, folded, pick, some
 
 REST = "rest"
 MOST_CLASSES = 50
-_LABEL_NAMES = ("label", "labels", "class", "status", "group", "condition", "diagnosis", "phenotype", "outcome")
-_NEGATIVE = re.compile(r"(non?|not)([-_ ].*)?|neg(ative)?|normal|control|ctrl|healthy|benign|false|n|-|wt|good|0", re.I)
+_LABEL_NAMES = (
+    "label",
+    "labels",
+    "class",
+    "status",
+    "group",
+    "condition",
+    "diagnosis",
+    "phenotype",
+    "outcome",
+)
+_NEGATIVE = re.compile(
+    r"(non?|not)([-_ ].*)?|neg(ative)?|normal|control|ctrl|healthy|benign|false|n|-|wt|good|0", re.I
+)
 
 
 def with_column(cohort: Cohort, wanted: object, what: str) -> tuple[Cohort, str]:
@@ -21,21 +33,29 @@ def with_column(cohort: Cohort, wanted: object, what: str) -> tuple[Cohort, str]
     if str(wanted) in cohort.genes and folded(wanted) not in map(folded, names):
         return cohort.genes_as_annotations(cohort.genes.get_indexer([str(wanted)])), str(wanted)
     if not names:
-        raise InputError(f"There is no {what} '{wanted}': the cohort has no annotations. Give them in data.samples.")
+        raise InputError(
+            f"There is no {what} '{wanted}': the cohort has no annotations. Give them in data.samples."
+        )
     return cohort, pick(wanted, names, what)
 
 
 def guess_label(annotations: pd.DataFrame) -> str:
     """The one column that could hold classes or, of several, the one that is named so."""
     if annotations.shape[1] == 0:
-        raise InputError("The cohort has no labels. Give a sample sheet in data.samples, and its column in data.label.")
+        raise InputError(
+            "The cohort has no labels. Give a sample sheet in data.samples, and its column in data.label."
+        )
     most = min(MOST_CLASSES, len(annotations) // 2)
-    possible = [str(name) for name, column in annotations.items() if 2 <= as_categories(column).nunique() <= most]
+    possible = [
+        str(name) for name, column in annotations.items() if 2 <= as_categories(column).nunique() <= most
+    ]
     named = [name for name in possible if folded(name) in _LABEL_NAMES]
     for choice in (possible, named, list(annotations.columns)):
         if len(choice) == 1:
             return choice[0]
-    raise InputError(f"Say which column holds the classes, with data.label. Choose from: {some(possible or annotations, 40)}.")
+    raise InputError(
+        f"Say which column holds the classes, with data.label. Choose from: {some(possible or annotations, 40)}."
+    )
 
 
 def read_labels(column: pd.Series, pattern: str | None = None) -> pd.Series:
@@ -52,15 +72,17 @@ def read_labels(column: pd.Series, pattern: str | None = None) -> pd.Series:
 
 
 def choose_classes(
-    labels: pd.Series, wanted: Sequence[object] | None, positive: object | None
+    labels: pd.Series, wanted: Sequence[object], positive: object | None
 ) -> tuple[pd.Series, list[str]]:
     """The labels of the samples that take part, and the classes in order; of two, the positive is last."""
     present = sorted(labels.dropna().unique())
     what = f"class in '{labels.name}' named"
-    classes = present if wanted is None else sorted({pick(name, present, what) for name in wanted})
+    classes = sorted({pick(name, present, what) for name in wanted}) or present
     labels = labels.where(labels.isin(classes))
     if len(classes) < 2:
-        raise InputError(f"'{labels.name}' needs at least two classes, but has only: {some(classes) or '(none)'}.")
+        raise InputError(
+            f"'{labels.name}' needs at least two classes, but has only: {some(classes) or '(none)'}."
+        )
     if positive is not None:
         chosen = pick(positive, classes, what)
         if len(classes) > 2:

@@ -5,7 +5,9 @@ import numpy as np
 METRICS = ("accuracy", "sensitivity", "specificity", "balanced_accuracy", "auc", "log_loss", "brier")
 
 
-def score(log_proba: np.ndarray, labels: np.ndarray, weights: np.ndarray | None = None) -> dict[str, np.ndarray]:
+def score(
+    log_proba: np.ndarray, labels: np.ndarray, weights: np.ndarray | None = None
+) -> dict[str, np.ndarray]:
     """Every metric, as [models] or [weightings]; NaN where the samples cannot define it.
 
     `log_proba` is [models, samples, classes], and `weights`, for one model, is [weightings, samples].
@@ -29,7 +31,8 @@ def score(log_proba: np.ndarray, labels: np.ndarray, weights: np.ndarray | None 
             "accuracy": mean(called == labels),
             "sensitivity": np.mean([recall[k] for k in focus], 0),
             "specificity": np.mean([mean(called != k, ~truth[:, k]) for k in focus], 0),
-            "balanced_accuracy": np.mean([recall[k] for k in present], 0) * (1 if len(present) > 1 else np.nan),
+            "balanced_accuracy": np.mean([recall[k] for k in present], 0)
+            * (1 if len(present) > 1 else np.nan),
             "auc": np.mean([_auc(odds[:, :, k], truth[:, k], weights) for k in focus], 0),
             "log_loss": mean(-log_proba[:, truth]),
             "brier": mean(np.square(np.exp(log_proba) - truth).sum(2)) / (2 if classes == 2 else 1),

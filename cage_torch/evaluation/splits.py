@@ -1,6 +1,6 @@
 """Which samples train and which test, with true labels and with permuted ones."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -32,6 +32,14 @@ class Plan:
         if not 0 < self.test_fraction < 1:
             raise InputError(f"evaluation.test_fraction must lie between 0 and 1, not {self.test_fraction}.")
 
+    def for_size(self, task: Task) -> "Plan":
+        """With as many permutations as a cohort of this size allows in a few minutes on a CPU."""
+        samples, genes = task.cohort.expression.shape
+        work = samples * (genes + 50 * samples) * (1 if len(task.classes) == 2 else len(task.classes) / 2)
+        return replace(
+            self, permutations=99 if work <= 5e6 else 39 if work <= 2e7 else 19 if work <= 1e8 else 0
+        )
+
 
 @dataclass(frozen=True, eq=False)
 class Split:
@@ -52,7 +60,9 @@ class Split:
 
 def whole(task: Task, seed: int) -> Split:
     """Train on all but an external cohort, and test on that."""
-    return Split(0, 0, 0, task.training, np.flatnonzero(task.validation), np.arange(len(task.labels)), (seed,))
+    return Split(
+        0, 0, 0, task.training, np.flatnonzero(task.validation), np.arange(len(task.labels)), (seed,)
+    )
 
 
 def splits_of(task: Task, plan: Plan, seed: int, repeat: int, permutation: int = 0) -> list[Split]:
@@ -82,12 +92,22 @@ def splits_of(task: Task, plan: Plan, seed: int, repeat: int, permutation: int =
                 )
     first = repeat * (plan.folds if plan.scheme == "cv" else 1)
     return [
-        Split(first + fold, repeat, permutation, np.flatnonzero(~test), np.flatnonzero(test), donors, (*key, fold))
+        Split(
+            first + fold,
+            repeat,
+            permutation,
+            np.flatnonzero(~test),
+            np.flatnonzero(test),
+            donors,
+            (*key, fold),
+        )
         for fold, test in enumerate(held)
     ]
 
 
-def permute(labels: np.ndarray, groups: np.ndarray, patients: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def permute(
+    labels: np.ndarray, groups: np.ndarray, patients: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
     """A donor for each sample. Groups with one label trade it whole; mixed groups shuffle within."""
     donors = np.arange(len(labels))
     if not len(labels):

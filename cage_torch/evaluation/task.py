@@ -1,14 +1,14 @@
 """A classification task: the samples that take part, their classes, and who must stay together."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from cage_torch.annotations import as_categories, as_text
 from cage_torch.cohort import Cohort
-from cage_torch.errors import InputError, folded, pick, some
+from cage_torch.errors import InputError, folded, listed, pick, some
 from cage_torch.evaluation.labels import choose_classes, guess_label, read_labels, with_column
 from cage_torch.methods.covariates import Encoding, encode, learn_encoding
 from cage_torch.patients import find_patients, join, patient_columns
@@ -20,12 +20,12 @@ class Question:
 
     label: str | None = None
     label_pattern: str | None = None
-    classes: list[str] | None = None
+    classes: Any = None  # a list
     positive: str | None = None
-    where: dict[str, list[str]] = field(default_factory=dict)
+    where: dict[str, Any] = field(default_factory=dict)  # for each column, a value or a list
     patient: str | None = None
     group: str | None = None
-    covariates: list[str] = field(default_factory=list)
+    covariates: Any = None  # a column or a list
     transform: str = "auto"
 
 
@@ -45,6 +45,14 @@ class Task:
     def training(self) -> np.ndarray:
         return np.flatnonzero(~self.validation)
 
+    def roster(self) -> pd.DataFrame:
+        """Each sample's ID, class and part of the study."""
+        labels, part = (
+            np.array(self.classes, object)[self.labels],
+            np.where(self.validation, "validation", "training"),
+        )
+        return pd.DataFrame({"sample": self.cohort.samples.index, "label": labels, "part": part})
+
     def require_two_classes(self, study: str) -> None:
         if len(self.classes) > 2:
             raise InputError(
@@ -53,14 +61,18 @@ class Task:
                 "data.positive, or use experiment=classify."
             )
         if self.covariates is not None:
-            raise InputError(f"{study} does not use covariates. Drop data.covariates, or use experiment=classify.")
+            raise InputError(
+                f"{study} does not use covariates. Drop data.covariates, or use experiment=classify."
+            )
 
 
-def select(cohort: Cohort, column: object, values: Sequence[object]) -> tuple[Cohort, np.ndarray]:
+def select(cohort: Cohort, column: object, values: object) -> tuple[Cohort, np.ndarray]:
     """Which samples have one of these values of an annotation."""
     cohort, name = with_column(cohort, column, "column")
     cells = as_categories(cohort.samples[name])
-    chosen = [pick(value, sorted(cells.dropna().unique()), f"value in '{name}' like") for value in values]
+    chosen = [
+        pick(value, sorted(cells.dropna().unique()), f"value in '{name}' like") for value in listed(values)
+    ]
     return cohort, cells.isin(chosen).to_numpy()
 
 
@@ -70,22 +82,28 @@ def define_task(cohort: Cohort, question: Question, validation: np.ndarray | Non
     validation = ~keep if validation is None else validation
     for column, values in question.where.items():
         cohort, chosen = select(cohort, column, values)
-        cohort = cohort.noting(f"Left out {(keep & ~chosen).sum():,} samples whose {column} is not {some(values)}.")
+        cohort = cohort.noting(
+            f"Left out {(keep & ~chosen).sum():,} samples whose {column} is not {some(listed(values))}."
+        )
         keep &= chosen
     cohort, label = with_column(cohort, question.label or guess_label(cohort.samples), "label column")
-    named = {}
-    for wanted in (*question.covariates, question.group, question.patient):
+    named, covariates = {}, listed(question.covariates)
+    for wanted in (*covariates, question.group, question.patient):
         if wanted is not None and folded(wanted) != "none":
             cohort, named[wanted] = with_column(cohort, wanted, "column")
-    if label in [named[name] for name in question.covariates]:
+    if label in [named[name] for name in covariates]:
         raise InputError(f"'{label}' is the label, so it cannot be a covariate too.")
 
     given = read_labels(cohort.samples[label], question.label_pattern)
-    labels, classes = choose_classes(given.where(keep), question.classes, question.positive)
-    cohort = cohort.noting(*_label_notes(as_text(cohort.samples[label])[keep], given[keep], labels[keep], question))
+    labels, classes = choose_classes(given.where(keep), listed(question.classes), question.positive)
+    cohort = cohort.noting(
+        *_label_notes(as_text(cohort.samples[label])[keep], given[keep], labels[keep], question)
+    )
     keep = labels.notna().to_numpy()
     if (empty := keep & np.isnan(np.fmax.reduce(cohort.expression.numpy(), 1))).any():
-        cohort = cohort.noting(f"Left out {empty.sum():,} samples with no values: {some(labels.index[empty])}.")
+        cohort = cohort.noting(
+            f"Left out {empty.sum():,} samples with no values: {some(labels.index[empty])}."
+        )
         keep = keep & ~empty
 
     columns = patient_columns(cohort.samples) if question.patient is None else [named.get(question.patient)]
@@ -106,7 +124,7 @@ def define_task(cohort: Cohort, question: Question, validation: np.ndarray | Non
         )
 
     cohort = cohort.take_samples(keep)
-    encoding = learn_encoding(cohort.samples.loc[~validation[keep], [named[name] for name in question.covariates]])
+    encoding = learn_encoding(cohort.samples.loc[~validation[keep], [named[name] for name in covariates]])
     task = Task(
         cohort,
         replace(question, label=label, positive=classes[1] if len(classes) == 2 else None),
@@ -125,10 +143,14 @@ def define_task(cohort: Cohort, question: Question, validation: np.ndarray | Non
 def _label_notes(written: pd.Series, given: pd.Series, labels: pd.Series, question: Question) -> list[str]:
     notes = []
     if question.label_pattern is None and (respelled := given.notna() & (written != given)).any():
-        pairs = dict.fromkeys(f"'{a}' as '{b}'" for a, b in zip(written[respelled], given[respelled], strict=True))
+        pairs = dict.fromkeys(
+            f"'{a}' as '{b}'" for a, b in zip(written[respelled], given[respelled], strict=True)
+        )
         notes.append(f"Merged labels that differ only in case or spaces: {some(pairs)}.")
     if given.isna().any():
-        notes.append(f"Left out {given.isna().sum():,} samples with no label: {some(given.index[given.isna()], 20)}.")
+        notes.append(
+            f"Left out {given.isna().sum():,} samples with no label: {some(given.index[given.isna()], 20)}."
+        )
     if len(others := given[labels.isna()].dropna()):
         notes.append(f"Left out {len(others):,} samples of other classes: {some(sorted(others.unique()))}.")
     return notes

@@ -1,5 +1,6 @@
-"""Writing files so that a crash or a full disk leaves what was there before."""
+"""Keeping files whole: a crash or a full disk leaves what was there before, and hashes tell them apart."""
 
+import hashlib
 import os
 import secrets
 from collections.abc import Iterable, Iterator
@@ -29,6 +30,11 @@ def replacing(path: str | PathLike[str]) -> Iterator[Path]:
         raise OSError(error.errno, os.strerror(error.errno), str(target)) from error
     finally:
         partial.unlink(missing_ok=True)
+
+
+def sha256_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def protect(inputs: Iterable[str | PathLike[str] | None], outputs: Iterable[Path]) -> None:

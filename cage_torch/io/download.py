@@ -11,14 +11,11 @@ from urllib.parse import urlsplit
 from filelock import FileLock
 
 from cage_torch.cohort import Cohort
-from cage_torch.errors import InputError
+from cage_torch.errors import InputError, Unreachable
+from cage_torch.io.atomic import sha256_of
 from cage_torch.io.cohort_file import save_cohort
 
 CONNECT_SECONDS, STALL_SECONDS = 4, 60
-
-
-class Unreachable(InputError):
-    """A download failed. The command adds how to run without it."""
 
 
 @dataclass(frozen=True)
@@ -30,11 +27,6 @@ class PublicCohort:
     file_names: tuple[str, ...]  # under which a copy fetched by hand is found in the cache
     # Verifies and reads a file, given the expected checksum and a folder for temporary files.
     parse: Callable[[Path, str | None, Path], Cohort]
-
-
-def sha256_of(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def require_checksum(path: Path, expected: str | None, *alternatives: Path) -> None:
@@ -83,7 +75,9 @@ def _download(public: PublicCohort, url: str | None, scratch: Path, say: Callabl
 
     urls = [url] if url else public.urls
     target = scratch / public.file_names[0]
-    download = pooch.HTTPDownloader(progressbar=True, chunk_size=2**16, timeout=(CONNECT_SECONDS, STALL_SECONDS))
+    download = pooch.HTTPDownloader(
+        progressbar=True, chunk_size=2**16, timeout=(CONNECT_SECONDS, STALL_SECONDS)
+    )
     for address in urls:
         say(f"Downloading {address}")
         try:

@@ -61,9 +61,15 @@ def find_header(rows: Sequence[Sequence[str]]) -> tuple[int, list[str]] | None:
     named = vocabulary.GENE_ID | vocabulary.SAMPLE_ID
     if not named & set(map(vocabulary.key, rows[place][:3])):
         place = next((each for each in plain[1:4] if vocabulary.key(rows[each][0]) in named), place)
-    if place - 1 in places and rows[place - 1][0].startswith("#") and (kinds(pa.array(rows[place])) > 0).mean() >= 0.5:
+    if (
+        place - 1 in places
+        and rows[place - 1][0].startswith("#")
+        and (kinds(pa.array(rows[place])) > 0).mean() >= 0.5
+    ):
         words = kinds(pa.array(rows[place - 1]))
-        place -= bool(len(words) == width and (words < 0).all() and vocabulary.key(rows[place][0]) not in named)
+        place -= bool(
+            len(words) == width and (words < 0).all() and vocabulary.key(rows[place][0]) not in named
+        )
     names = [" ".join(cell.split()) for cell in rows[place]]
     names[0] = names[0].lstrip("# ")
     while len(names) > width and not names[-1]:
@@ -94,7 +100,13 @@ def read_grid(
     if first is not None:
         widest = max(1, pc.max(pc.list_value_length(head)).as_py())
         head = head[: max(12, HEAD_CELLS // widest)].to_pylist()
-    found = find_header(head) if text_columns is None else (0, [cell.strip() for cell in head[0]]) if head else None
+    found = (
+        find_header(head)
+        if text_columns is None
+        else (0, [cell.strip() for cell in head[0]])
+        if head
+        else None
+    )
     if first is None or found is None:
         raise InputError(f"{path} holds no table: expected a header, then rows of IDs and numbers.")
     place, names = found
@@ -187,7 +199,9 @@ class _Body:
     def _is_padded_row(self, row: list[str], line: int) -> bool:
         """Judge a row of another width: data with spare separators, a remark, or a fault."""
         filled = [cell for cell in row if cell.strip()]
-        if len(row) > max(self.text + self.numeric) and not any(cell.strip() for cell in row[len(self.names) :]):
+        if len(row) > max(self.text + self.numeric) and not any(
+            cell.strip() for cell in row[len(self.names) :]
+        ):
             return True
         prose = filled and " " in filled[0].strip() and not (kinds(pa.array(filled)) > 0)[1:].any()
         if not filled or prose or row[0].startswith("#"):

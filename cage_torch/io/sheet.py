@@ -72,7 +72,9 @@ class Sheet:
             names = [pick(self.id_column, list(self.table.columns), f"column in {self.path} named")]
         else:
             names = [name for name, column in self.table.items() if column.nunique() >= 0.3 * len(column)]
-        return {name: match_samples(ids, self.table[name].tolist()) for name in names or self.table.columns[:1]}
+        return {
+            name: match_samples(ids, self.table[name].tolist()) for name in names or self.table.columns[:1]
+        }
 
     def _best_join(self, ids: Sequence[str]) -> tuple[str, np.ndarray]:
         joins = self._joins(ids)
@@ -85,7 +87,7 @@ class Sheet:
 
         best = max(joins, key=merit)
         if merit(best)[1] == 0:
-            column = self.id_column and best or self.table.columns[0]
+            column = (self.id_column and best) or self.table.columns[0]
             raise InputError(
                 f"No sample ID in the matrix ({some(ids, 3)}) is in {self.path}, whose column '{column}' has "
                 f"{some(self.table[column], 3)}. Samples are joined by ID, so both files must use the same ones."

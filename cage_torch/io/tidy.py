@@ -11,7 +11,7 @@ from cage_torch.cohort import Cohort, require_size
 from cage_torch.errors import InputError, some
 from cage_torch.io import vocabulary
 
-_MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()
+_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _DAY_MONTH = re.compile(r"(\d{1,2})[-./ ]+([a-z]{3})(?:[-./ ]\d{2,4})?")
 _MONTH_DAY = re.compile(r"([a-z]{3})[-/ ](\d{1,2})")
 _ISO = re.compile(r"\d{4}[-/](\d\d)[-/](\d\d)(?: 00:00:00)?")
@@ -95,7 +95,9 @@ def _restore_dates(cohort: Cohort) -> Cohort:
     if restored:
         changes = some((f"{ids[place]} to {symbol}" for place, symbol in restored.items()), 4)
         ids[list(restored)] = list(restored.values())
-        cohort = replace(cohort, genes=pd.Index(ids)).noting(f"Restored symbols that Excel made dates: {changes}.")
+        cohort = replace(cohort, genes=pd.Index(ids)).noting(
+            f"Restored symbols that Excel made dates: {changes}."
+        )
     if unclear:
         # Two rows of one date are two genes: they cannot be averaged, or told apart in a later file.
         twins = np.array(unclear)[pd.Index(ids[unclear]).duplicated(keep=False)]

@@ -73,6 +73,7 @@ class Averaging:
     def _stacked(self, table: Table, sets: Sequence[TrainingSet], subsets: Tensor) -> Tensor:
         """The weights that minimise out-of-fold log-loss within each training set."""
         compute = table.compute
+        table = Table(table.values.contiguous(), compute)
         inner = [(n, *split) for n, each in enumerate(sets) for split in each.inner_splits(INNER_FOLDS)]
         if any(len(fitted.samples) == 0 for _, fitted, _ in inner):
             raise InputError("Cross-validated weights need at least two patients or groups to train on.")
@@ -83,7 +84,9 @@ class Averaging:
         filled = [0] * len(sets)
         unweighted = torch.ones_like(fits.intercept).view(len(inner), -1)
         for (number, _, held), predictor in zip(inner, _predictors(subsets, fits, unweighted), strict=True):
-            margins = predictor.scores(table, compute.tensor(held.samples)) * compute.tensor(2 * held.labels - 1)
+            margins = predictor.scores(table, compute.tensor(held.samples)) * compute.tensor(
+                2 * held.labels - 1
+            )
             likelihood[number, :, filled[number] : filled[number] + len(held.samples)] = margins.sigmoid()
             filled[number] += len(held.samples)
         return mixture_weights(likelihood, compute.tensor(real, torch.float64))

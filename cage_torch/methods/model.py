@@ -1,5 +1,6 @@
 """A fitted model with all that it takes to predict for new patients."""
 
+import hashlib
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -14,8 +15,10 @@ from cage_torch.errors import InputError, some
 from cage_torch.methods.covariates import Encoding, encode
 from cage_torch.methods.predictor import Predictor
 from cage_torch.methods.scale import Scale
-from cage_torch.methods.training import Table
+from cage_torch.methods.training import Table, TrainingSet
 from cage_torch.transform import Transform
+
+MARKED_GENES = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +40,20 @@ class Model:
         needed[self.predictor.genes[self.predictor.coef != 0].numpy()] = True
         return needed
 
+    def remember(self, expression: Tensor, training: TrainingSet) -> "Model":
+        """Note the training set's class counts and profiles, against which later scores are judged."""
+        marks = profile_marks(expression, np.flatnonzero(self.needed)[:MARKED_GENES])
+        self.about["class_counts"] = np.bincount(training.labels).tolist()
+        self.about["training_marks"] = sorted(marks[sample] for sample in training.samples)
+        return self
+
+    def was_trained_on(self, cohort: Cohort) -> np.ndarray:
+        """Which samples have the very values that a training sample had."""
+        position = cohort.find_genes(self.genes)[self.needed][:MARKED_GENES]
+        return np.isin(profile_marks(cohort.expression, position), self.about["training_marks"]) & (
+            len(position) > 2
+        )
+
     def predict(
         self,
         data: Cohort | pd.DataFrame,
@@ -54,16 +71,24 @@ class Model:
         return prediction_table(log_proba, self.classes).set_index(index.rename("sample"))
 
     def log_proba(
-        self, data: Cohort | pd.DataFrame, allow_missing_genes: bool, allow_other_scale: bool, compute: Compute
+        self,
+        data: Cohort | pd.DataFrame,
+        allow_missing_genes: bool,
+        allow_other_scale: bool,
+        compute: Compute,
     ) -> np.ndarray:
         cohort = data if isinstance(data, Cohort) else self._cohort_of(data)
         aligned = self._align(cohort, allow_missing_genes)
         if not allow_other_scale:
-            self.scale.require_alike(aligned, self.transform, cohort.samples.index, "allow_other_scale", compute)
+            self.scale.require_alike(
+                aligned, self.transform, cohort.samples.index, "allow_other_scale", compute
+            )
         covariates = encode(cohort.samples, self.covariates) if self.covariates else None
         return self.log_proba_aligned(aligned, covariates, compute)
 
-    def log_proba_aligned(self, expression: Tensor, covariates: np.ndarray | None, compute: Compute) -> np.ndarray:
+    def log_proba_aligned(
+        self, expression: Tensor, covariates: np.ndarray | None, compute: Compute
+    ) -> np.ndarray:
         """[samples, classes] for untransformed [samples, genes] in the model's own gene order."""
         used, renumbered = self.predictor.genes.unique(return_inverse=True)
         predictor = replace(self.predictor, genes=renumbered).to(compute.device)
@@ -72,13 +97,22 @@ class Model:
         def work(part: slice) -> Tensor:
             values = self.transform(expression[part].to(compute.device)).index_select(1, used).double()
             known = None if covariates is None else compute.tensor(covariates[part])
-            return predictor.log_proba(predictor.scores(Table(values.mT, compute), slice(None), known))
+            samples = torch.arange(len(values), device=compute.device)
+            return predictor.log_proba(
+                predictor.scores(Table(values.mT.contiguous(), compute), samples, known)
+            )
 
-        return torch.cat(compute.in_chunks(work, len(expression), 16 * len(self.genes))).cpu().numpy()
+        return (
+            torch.cat(compute.in_chunks(work, len(expression), 16 * (len(self.genes) + renumbered.numel())))
+            .cpu()
+            .numpy()
+        )
 
     def _cohort_of(self, frame: pd.DataFrame) -> Cohort:
         if not isinstance(frame, pd.DataFrame):
-            raise InputError("Genes are matched by ID, so pass a Cohort, or a DataFrame with genes as columns.")
+            raise InputError(
+                "Genes are matched by ID, so pass a Cohort, or a DataFrame with genes as columns."
+            )
         frame = frame.rename(columns=str)
         genes = frame.loc[:, frame.columns.isin(self.genes)]
         cohort = Cohort(
@@ -119,7 +153,20 @@ class Model:
         return aligned
 
 
-def prediction_table(log_proba: np.ndarray, classes: list[Any]) -> pd.DataFrame:
+def prediction_table(
+    log_proba: np.ndarray, classes: list[Any], labels: np.ndarray | None = None
+) -> pd.DataFrame:
+    """Each sample's prediction and probabilities and, given its true class, that and its log-loss."""
+    names = np.array(classes, object)
     table = pd.DataFrame(np.exp(log_proba), columns=[f"probability_{name}" for name in classes])
-    table.insert(0, "prediction", np.array(classes, object)[log_proba.argmax(1)])
+    table.insert(0, "prediction", names[log_proba.argmax(1)])
+    if labels is not None:
+        table.insert(0, "label", names[labels])
+        table["log_loss"] = -log_proba[np.arange(len(labels)), labels]
     return table
+
+
+def profile_marks(expression: Tensor, genes: np.ndarray) -> list[str]:
+    """A short hash of each sample's values of these genes, from which the values cannot be had."""
+    values = expression[:, torch.tensor(genes, device=expression.device)].float().nan_to_num(0).cpu().numpy()
+    return [hashlib.sha256(row.tobytes()).hexdigest()[:12] for row in values]

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from cage_torch.methods.training import Table, TrainingSet
+from cage_torch.solvers.design import combine, dot
 
 LINKS = ("average", "vote", "softmax")
 
@@ -17,7 +18,8 @@ class Predictor:
     """Members, each with the score intercept + Σ coef·gene + Σ covariate_coef·covariate, in float64.
 
     With the link `average`, scores are log-odds of class 1, and their probabilities are averaged with
-    `weights`. With `vote`, each member votes by its sign. With `softmax`, each member is one class.
+    `weights`. With `vote`, each member votes by its sign. With `softmax`, each member is a class (or,
+    if there is one, class 1 of two), and softmax(log_prior + slope·score) is averaged over `slopes`.
     """
 
     link: str
@@ -25,7 +27,10 @@ class Predictor:
     coef: Tensor  # [members, size]
     fill: Tensor  # [members, size], training means that stand in for missing values
     intercept: Tensor  # [members]
-    weights: Tensor  # [members]
+    weights: Tensor  # [members], or [slopes] for softmax
+    slopes: Tensor | None = None
+    log_prior: Tensor | None = None  # [classes]
+    reach: Tensor | None = None  # [members, size]; values are held within this distance of `fill`
     covariate_coef: Tensor | None = None  # [members, columns]
     covariate_fill: Tensor | None = None  # [columns]
 
@@ -37,13 +42,17 @@ class Predictor:
         moved: dict[str, Any] = {name: value.to(device) for name, value in self.tensors().items()}
         return replace(self, **moved)
 
-    def scores(self, table: Table, samples: Tensor | slice, covariates: Tensor | None = None) -> Tensor:
+    def scores(self, table: Table, samples: Tensor, covariates: Tensor | None = None) -> Tensor:
         """[members, samples]. `covariates` is [samples, columns]."""
-        scores = self.intercept.unsqueeze(1)
-        if self.genes.shape[1]:
-            scores = scores + table.weighted_sums(self.genes, self.coef, self.fill)[:, samples]
+        if self.reach is None:
+            scores = table.weighted_sums(self.genes, self.coef, self.fill)[:, samples]
         else:
-            scores = scores.expand(-1, table.values.shape[1])[:, samples]
+            fill, reach = self.fill.unsqueeze(2), self.reach.unsqueeze(2)
+            deviations = table.values[self.genes.unsqueeze(2), samples] - fill
+            scores = combine(self.coef, deviations.nan_to_num_(0).clamp_(-reach, reach)) + dot(
+                self.coef, self.fill
+            )
+        scores = scores + self.intercept.unsqueeze(1)
         if self.covariate_coef is not None:
             assert covariates is not None and self.covariate_fill is not None
             known = torch.where(covariates.isnan(), self.covariate_fill, covariates)
@@ -53,20 +62,29 @@ class Predictor:
     def log_proba(self, scores: Tensor) -> Tensor:
         """[samples, classes], from `scores`."""
         if self.link == "softmax":
-            return scores.mT.log_softmax(1)
+            assert self.slopes is not None and self.log_prior is not None
+            return (
+                sharpened(scores, self.slopes, self.log_prior) + self.weights.log().view(-1, 1, 1)
+            ).logsumexp(0)
         if self.link == "vote":
             # Half a vote for each side keeps a unanimous verdict short of certainty.
             share = (self.weights @ (scores > 0).double() * len(scores) + 0.5) / (len(scores) + 1)
             return torch.stack([1 - share, share], 1).log()
         return (two_class_log_proba(scores) + self.weights.log().view(-1, 1, 1)).logsumexp(0)
 
-    def slopes(self, genes: int) -> Tensor:
+    def net_coef(self, genes: int) -> Tensor:
         """Each gene's net coefficient: [1, genes] for two classes, else [classes, genes]."""
-        if self.link == "softmax":
-            slopes = self.coef.new_zeros(len(self.coef), genes).scatter_add_(1, self.genes, self.coef)
-            return slopes - slopes.mean(0)
+        if self.slopes is not None:
+            net = self.coef.new_zeros(len(self.coef), genes).scatter_add_(1, self.genes, self.coef)
+            return net * (self.weights @ self.slopes)
         weighted = (self.coef * self.weights.unsqueeze(1)).view(1, -1)
         return self.coef.new_zeros(1, genes).scatter_add_(1, self.genes.reshape(1, -1), weighted)
+
+
+def sharpened(scores: Tensor, slopes: Tensor, log_prior: Tensor) -> Tensor:
+    """log softmax(log_prior + slope·score): from [..., members, samples] to [..., slopes, samples, classes]."""
+    scores = torch.nn.functional.pad(scores, (0, 0, len(log_prior) - scores.shape[-2], 0))
+    return (scores.unsqueeze(-3) * slopes.view(-1, 1, 1) + log_prior.unsqueeze(1)).log_softmax(-2).mT
 
 
 def two_class_log_proba(logits: Tensor) -> Tensor:
@@ -87,8 +105,9 @@ class Fit:
     """The outcome of one method on one training set."""
 
     predictor: Predictor
-    details: dict[str, Any] = field(default_factory=dict)
+    details: dict[str, Any] = field(default_factory=dict)  # plain values, reported with the metrics
     variants: Variants | None = None
+    extras: dict[str, Any] = field(default_factory=dict)  # anything else that the method's callers show
 
 
 Method = Callable[[Table, Sequence[TrainingSet]], list[Fit]]

@@ -6,9 +6,10 @@ from functools import cached_property
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor
 
-from cage_torch.device import Compute
+from cage_torch.device import Compute, allocate
 from cage_torch.folds import Seed, Stream, generator, k_folds
 from cage_torch.solvers.design import Problems
 from cage_torch.transform import Transform
@@ -25,7 +26,7 @@ class Table:
     def of(cls, expression: Tensor, transform: Transform, compute: Compute) -> "Table":
         """Move [samples, genes] to the device, transforming it on the way."""
         samples, genes = expression.shape
-        values = torch.empty(genes, samples, dtype=expression.dtype, device=compute.device)
+        values = allocate((genes, samples), expression.dtype, compute.device)
 
         def work(part: slice) -> None:
             values[:, part] = transform(expression[part].to(compute.device)).mT
@@ -35,23 +36,26 @@ class Table:
 
     @cached_property
     def missing(self) -> bool:
-        return bool(self.values.amax().isnan())
+        return bool(self.values.sum().isnan())
 
-    def weighted_sums(self, genes: Tensor, coef: Tensor, fill: Tensor) -> Tensor:
-        """Σ coef·value for each row of [members, size], as [members, samples], without gathering."""
+    def weighted_sums(self, genes: Tensor, coef: Tensor, fill: Tensor | None = None) -> Tensor:
+        """Σ coef·value for each row of [members, size], as [members, samples], without gathering.
+
+        `fill` stands in for missing values, and may be left out if there are none.
+        """
 
         def bags(table: Tensor, weights: Tensor) -> Tensor:
             weights = weights.to(table.dtype)
             return torch.nn.functional.embedding_bag(genes, table, mode="sum", per_sample_weights=weights)
 
+        if fill is None or not self.missing:
+            return bags(self.values, coef).double()
         filled, gaps = self._filled
-        sums = bags(filled, coef).double()
-        return sums if gaps is None else sums + bags(gaps, coef * fill)
+        return bags(filled, coef).double() + bags(gaps, coef * fill)
 
     @cached_property
-    def _filled(self) -> tuple[Tensor, Tensor | None]:
-        values = self.values.contiguous()
-        return (values.nan_to_num(0), values.isnan().to(values.dtype)) if self.missing else (values, None)
+    def _filled(self) -> tuple[Tensor, Tensor]:
+        return self.values.nan_to_num(0), self.values.isnan().to(self.values.dtype)
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,7 +96,7 @@ def padded(rows: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
     return stacked, real
 
 
-def pose(table: Table, sets: Sequence[TrainingSet], subsets: Tensor, l2: float) -> Problems:
+def pose(table: Table, sets: Sequence[TrainingSet], subsets: Tensor, l2: ArrayLike) -> Problems:
     """One two-class problem for each row of `subsets`, which is [sets, problems of each, features]."""
     compute = table.compute
     columns, real = padded([each.samples for each in sets])

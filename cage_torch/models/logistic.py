@@ -10,7 +10,7 @@ from torch import Tensor
 
 from cage_torch.device import Compute
 from cage_torch.errors import InputError
-from cage_torch.models.arrays import as_tensor
+from cage_torch.models.arrays import as_tensor, finite_matrix
 from cage_torch.solvers import logistic
 from cage_torch.solvers.design import Problems
 from cage_torch.solvers.newton import Status
@@ -54,12 +54,7 @@ def fit_logistic(
         memory_gb: the working memory of one chunk.
     """
     compute = Compute.choose(device, memory_gb)
-    matrix = as_tensor(X, compute, "X")
-    if matrix.ndim != 2 or 0 in matrix.shape:
-        raise InputError(f"X must be samples × genes, but its shape is {tuple(matrix.shape)}.")
-    if not matrix.sum().isfinite() and not matrix.isfinite().all():
-        sample, gene = (~matrix.isfinite()).nonzero()[0].tolist()
-        raise InputError(f"X[{sample}, {gene}] is {matrix[sample, gene]}; fit_logistic needs finite values.")
+    matrix = finite_matrix(X, compute)
     samples, genes = matrix.shape
     chosen = _subsets(subsets, genes, compute)
     count, size = chosen.shape
@@ -103,7 +98,9 @@ def _subsets(subsets: Any, genes: int, compute: Compute) -> Tensor:
     return chosen
 
 
-def _per_problem(values: Any, name: str, count: int, width: int, compute: Compute, or_width: int = -1) -> Tensor:
+def _per_problem(
+    values: Any, name: str, count: int, width: int, compute: Compute, or_width: int = -1
+) -> Tensor:
     """Check values that are either shared or given for each problem, and return [1 or count, width]."""
     tensor = torch.atleast_2d(as_tensor(values, compute, name))
     if tensor.ndim != 2 or len(tensor) not in (1, count) or tensor.shape[1] not in (width, or_width):

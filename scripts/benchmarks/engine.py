@@ -23,7 +23,10 @@ def peer_fits(X: np.ndarray, y: np.ndarray, subsets: np.ndarray, solver: str, to
     """Rows of coefficients and intercept. liblinear penalises its intercept unless that is scaled up."""
     model = LogisticRegression(solver=solver, tol=tol, max_iter=5000, intercept_scaling=100)
     fits = []
-    with sklearn.config_context(assume_finite=True, skip_parameter_validation=True), warnings.catch_warnings():
+    with (
+        sklearn.config_context(assume_finite=True, skip_parameter_validation=True),
+        warnings.catch_warnings(),
+    ):
         warnings.simplefilter("ignore")
         for subset in subsets:
             model.fit(X[:, subset], y)

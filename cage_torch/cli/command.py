@@ -1,0 +1,84 @@
+"""Running a function as a command: Hydra for its settings, and plain lines for the user's mistakes."""
+
+import os
+import re
+import sys
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+import hydra
+from hydra.core.config_store import ConfigStore
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.errors import HydraException, MissingConfigException
+from omegaconf import DictConfig
+from omegaconf.errors import OmegaConfBaseException
+from torch import OutOfMemoryError
+
+from cage_torch.errors import InputError, some
+
+# What a user can mend, as against a fault of ours, which keeps its traceback.
+MISTAKES = (InputError, OSError, MemoryError, OutOfMemoryError, HydraException, OmegaConfBaseException)
+
+
+def explain(error: BaseException) -> str:
+    """One or two lines."""
+    if isinstance(error, InputError):
+        return str(error)
+    if isinstance(error, OSError):
+        return f"{error.strerror}: {error.filename}" if error.filename else str(error)
+    if isinstance(error, MemoryError | OutOfMemoryError):
+        return "Out of memory. Lower memory_gb, or use a larger machine."
+    if isinstance(error, MissingConfigException) and error.missing_cfg_file:
+        group, _, name = error.missing_cfg_file.rpartition("/")
+        if error.options and not name.startswith(("joblib", "submitit")):
+            return f"There is no {group}={name}. Choose from: {some(error.options, 20)}."
+        if group == "hydra/launcher":
+            return f"That launcher needs an extra: pip install '.[{'joblib' if name == 'joblib' else 'slurm'}]' in the checkout."
+    lines = str(error).strip().splitlines() or [type(error).__name__]
+    if unknown := re.match(r"Could not override '([^']*)'", lines[0]):
+        return f"There is no setting '{unknown[1]}' here. See --help for those that exist."
+    cause = str(error.__cause__ or "").partition("\n")[0]
+    return (
+        " ".join(lines[:2])
+        if lines[0].startswith("Ambiguous")
+        else f"{lines[0]}: {cause}"
+        if cause
+        else lines[0]
+    )
+
+
+def fail(message: str) -> NoReturn:
+    print(f"Error: {message}", file=sys.stderr)
+    sys.exit(1)
+
+
+def _as_typed(argument: str) -> str:
+    """Quote a value that Hydra's grammar would refuse, such as `t(9;22)` or `Données (1).csv`."""
+    name, equals, value = argument.partition("=")
+    if argument.startswith("-") or not equals:
+        return argument
+    try:
+        OverridesParser.create().parse_override(argument)
+    except HydraException:
+        if value.startswith("[") and value.endswith("]"):
+            return f"{name}=[{','.join(_quoted(item.strip()) for item in value[1:-1].split(','))}]"
+        return f"{name}={_quoted(value)}"
+    return argument
+
+
+def _quoted(text: str) -> str:
+    return "'" + text.replace("'", "\\'") + "'"
+
+
+def command(name: str, schema: type, task: Callable[[DictConfig], Any]) -> None:
+    """Run `task` on the config `name`, as overridden by the command line."""
+    ConfigStore.instance().store(f"{name}_settings", schema)
+    os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then hands errors on, in place of printing them.
+    sys.argv[1:] = map(_as_typed, sys.argv[1:])
+    try:
+        hydra.main(config_path="pkg://cage_torch.configs", config_name=name, version_base="1.3")(task)()
+    except MISTAKES as error:
+        fail(explain(error))
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+        sys.exit(130)

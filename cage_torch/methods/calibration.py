@@ -1,0 +1,60 @@
+"""From out-of-fold scores to probabilities, by a posterior over how far the scores can be trusted."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from cage_torch.device import Compute
+from cage_torch.methods.predictor import sharpened
+
+SLOPES = np.geomspace(0.05, 20, 28)  # under a standard log-normal prior
+NOISE = (0, 0.03, 0.1, 0.2)  # the share of patients whose class the genes say nothing about
+NO_SIGNAL = 0.3  # the prior probability that they say nothing about anyone
+# Each patient also trains the models that score the others, so out-of-fold evidence counts twice.
+TEMPER = 0.5
+
+
+class Calibration(NamedTuple):
+    families: Tensor  # [families], weights that sum to one
+    midpoint: Tensor  # [members], taken off the mixed score
+    slopes: Tensor  # the first is zero, which gives the class shares
+    weights: Tensor  # [slopes]
+    log_prior: Tensor  # [classes]
+
+
+def calibrate(scores: Tensor, labels: np.ndarray, classes: int, compute: Compute) -> Calibration:
+    """`scores` is out-of-fold [families, members, samples], with one member a class or one in all."""
+    counts = np.bincount(labels, minlength=classes)
+    log_prior = compute.tensor(np.log(counts.clip(0.5) / counts.clip(0.5).sum()))
+    slopes, truth, noise = (
+        compute.tensor(SLOPES),
+        compute.tensor(labels),
+        compute.tensor(NOISE).view(-1, 1, 1),
+    )
+    slope_prior = (-slopes.log().square() / 2).log_softmax(0)
+
+    # A score is zero halfway between its class and the class that comes closest to it.
+    means = scores @ compute.tensor((labels[:, None] == np.arange(classes)) / counts.clip(1))
+    own = compute.tensor(np.eye(classes, dtype=bool)[-scores.shape[1] :])
+    midpoints = ((means * own).sum(2) + means.masked_fill(own, -torch.inf).amax(2)) / 2
+    scores = scores - midpoints.unsqueeze(2)
+
+    def log_posterior(centred: Tensor) -> Tensor:
+        """[..., noise, slopes], up to a constant."""
+        log_proba = sharpened(centred, slopes, log_prior)
+        likely = log_proba.gather(-1, truth.view(-1, 1).expand(*log_proba.shape[:-1], 1)).squeeze(-1).exp()
+        mixed = (1 - noise) * likely.unsqueeze(-3) + noise * log_prior[truth].exp()
+        return TEMPER * mixed.log().sum(-1) + slope_prior - math.log(len(NOISE))
+
+    families = log_posterior(scores).flatten(1).logsumexp(1).softmax(0)
+    signal = log_posterior(torch.tensordot(families, scores, 1)) + math.log(1 - NO_SIGNAL)
+    none = TEMPER * log_prior[truth].sum() + math.log(NO_SIGNAL)
+    posterior = torch.cat([none[None], signal.flatten()]).softmax(0)
+    by_slope = (posterior[1:].view(signal.shape) * (1 - noise[:, 0])).sum(0)
+    weights = torch.cat([(1 - by_slope.sum()).clamp(min=0)[None], by_slope])
+    return Calibration(
+        families, families @ midpoints, torch.nn.functional.pad(slopes, (1, 0)), weights, log_prior
+    )

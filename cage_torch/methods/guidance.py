@@ -1,0 +1,133 @@
+"""Which genes a training set favours: screen by a t statistic, then weigh them jointly by ridge regression.
+
+All of it is closed-form float64, so that every device arrives at the same subsets.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from cage_torch.device import Compute
+
+POOL = 1000
+RIDGE = 0.7  # relative to the kernel's mean diagonal
+REWEIGHTING = 1.5
+
+
+@dataclass(frozen=True)
+class Family:
+    """One way to draw subsets."""
+
+    name: str
+    size: int
+    l2: float
+    favours_variable_genes: bool
+    rounds: int  # of reweighting the ridge by its own coefficients, which concentrates it on few genes
+    power: float  # a gene is drawn in proportion to this power of its ridge coefficient
+
+
+class Contrasts(NamedTuple):
+    """Each class against the rest, in each inner fold: a contrast."""
+
+    fitted: Tensor  # [contrasts, samples], 1 for the samples that the fold may learn from
+    target: Tensor  # [contrasts, samples], 1 for the class
+
+
+def screen(standard: Tensor, contrasts: Contrasts, compute: Compute) -> tuple[Tensor, Tensor]:
+    """The distance between class means and the pooled within-class SD, both [contrasts, genes]."""
+    inside = contrasts.fitted * contrasts.target
+    sides = torch.cat([inside, contrasts.fitted - inside])
+    counts = sides.sum(1, keepdim=True).clamp(min=1)
+
+    def work(part: slice) -> Tensor:
+        values = standard[part].double().mT
+        means = (sides @ values).div_(counts)
+        high, low = means.chunk(2)
+        gap = (high - low).abs_()
+        between = torch.add(*means.square_().mul_(counts).chunk(2))
+        within = (
+            (contrasts.fitted @ values.square_())
+            .sub_(between)
+            .div_((torch.add(*counts.chunk(2)) - 2).clamp(min=1))
+        )
+        return torch.stack([gap, within.clamp_(min=1e-6).sqrt_()])
+
+    gap, within = torch.cat(
+        compute.in_chunks(work, len(standard), 12 * standard.shape[1] + 40 * len(inside)), 2
+    )
+    return gap, within
+
+
+def draw(
+    family: Family,
+    standard: Tensor,
+    spread: Tensor,
+    covariates: Tensor,
+    contrasts: Contrasts,
+    screened: tuple[Tensor, Tensor],
+    uniforms: Tensor,
+    compute: Compute,
+) -> Tensor:
+    """Genes for each contrast, one for each of `uniforms`, [contrasts, draws].
+
+    `standard` is [genes, samples], `spread` the genes' SDs before standardising, and `covariates` is
+    standardised [columns, samples].
+    """
+    gap, within = screened
+    trust = (spread > 0).double()
+    if family.favours_variable_genes:
+        # As in SAM, adding the typical SD to each gene's own keeps faint, steady genes from the top.
+        typical = torch.where(spread > 0, spread, torch.nan).nanmedian().nan_to_num(1)
+        trust = spread / (spread + typical)
+        within = within * trust + (1 - trust) * within.median(1, keepdim=True).values
+    pools = (gap * trust / within).topk(min(POOL, len(standard))).indices.sort().values
+
+    def work(part: slice) -> Tensor:
+        pool, fitted = pools[part], contrasts.fitted[part]
+        share = fitted / fitted.sum(1, keepdim=True)
+        target = (contrasts.target[part] - (contrasts.target[part] * share).sum(1, keepdim=True)) * fitted
+        values = torch.cat([standard[pool], covariates.expand(len(pool), -1, -1)], 1).double()
+        values = values.sub_(torch.bmm(share.unsqueeze(1), values.mT).mT).mul_(fitted.unsqueeze(1))
+        weight = _ridge(values, trust[pool].square(), target).abs_()
+        for _ in range(family.rounds):
+            kept = weight.topk(max(min(POOL // 4, pool.shape[1]), pool.shape[1] // 2)).indices.sort().values
+            rows = torch.cat(
+                [
+                    kept,
+                    torch.arange(pool.shape[1], values.shape[1], device=pool.device).expand(len(pool), -1),
+                ],
+                1,
+            )
+            values = values[torch.arange(len(pool), device=pool.device).unsqueeze(1), rows]
+            pool, weight = (
+                pool.gather(1, kept),
+                _ridge(values, weight.gather(1, kept) ** REWEIGHTING, target).abs_(),
+            )
+        steps = (weight**family.power).cumsum(1)
+        places = torch.searchsorted(steps, uniforms[part] * steps[:, -1:], right=True)
+        return pool.gather(1, places.clamp_(max=pool.shape[1] - 1))
+
+    return torch.cat(compute.in_chunks(work, len(pools), 16 * pools.shape[1] * standard.shape[1]))
+
+
+def _ridge(values: Tensor, prior: Tensor, target: Tensor) -> Tensor:
+    """The genes' coefficients under these prior variances. Any further rows of `values` are covariates.
+
+    The genes' variances are scaled to sum to one, and each covariate gets as much as all of them, so
+    genes are credited only with what the covariates do not explain.
+    """
+    genes = prior.shape[1]
+    prior = prior / prior.sum(1, keepdim=True).clamp(min=1e-300)
+    root = torch.nn.functional.pad(prior, (0, values.shape[1] - genes), value=1).sqrt()
+    scaled = values * root.unsqueeze(2)
+    wide = scaled.shape[1] > scaled.shape[2]
+    gram = scaled.mT @ scaled if wide else scaled @ scaled.mT
+    gram.diagonal(dim1=1, dim2=2).add_(RIDGE)
+    factor = torch.linalg.cholesky_ex(gram).L
+    if wide:
+        coef = torch.cholesky_solve(target.unsqueeze(2), factor).mT @ scaled.mT
+    else:
+        coef = torch.cholesky_solve((target.unsqueeze(1) @ scaled.mT).mT, factor).mT
+    return (coef.squeeze(1) * root)[:, :genes]

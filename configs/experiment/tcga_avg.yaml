@@ -1,0 +1,4 @@
+# @package _global_
+defaults:
+  - averaging
+  - override /data: tcga
