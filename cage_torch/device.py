@@ -48,7 +48,8 @@ class Compute:
     def __str__(self) -> str:
         if self.device.type == "cuda":
             return f"{self.device} ({torch.cuda.get_device_name(self.device)})"
-        return f"{self.device} ({torch.get_num_threads()} threads)"
+        threads = torch.get_num_threads()
+        return f"{self.device} ({threads} thread{'s' * (threads > 1)})"
 
     def tensor(self, values: ArrayLike, dtype: torch.dtype | None = None) -> Tensor:
         """Copy a small host array, such as labels or drawn indices, to the device."""

@@ -15,6 +15,7 @@ KINDS = ("auto", "none", "log2", "asinh", "counts")
 LARGEST_LOGGED = 50  # no logarithm of a measurement comes near this
 FEWEST_GENES = 20  # with fewer, a sample's total is biology, not depth
 PRIOR_READS = 4
+FLOOR_READS = 24
 SURVEYED_GENES = 2000
 
 
@@ -25,6 +26,7 @@ class Survey(NamedTuple):
     peak: np.ndarray
     depth: np.ndarray
     typical: np.ndarray  # the median absolute value
+    upper: np.ndarray  # its upper quartile
     zeros: np.ndarray  # the share of zeros
     whole: np.ndarray  # the share of whole numbers among the other values
     genes: int
@@ -43,27 +45,29 @@ def survey(expression: Tensor, compute: Compute) -> Survey:
             filled.amax(1),
             values.nanmean(1) * genes,
             few.nanmedian(1).values,
+            few.nanquantile(0.75, 1),
             (few == 0).sum(1) / (few >= 0).sum(1),
             (nonzero & (few == few.round())).sum(1) / nonzero.sum(1),
         ]
         return torch.stack(facts).nan_to_num(0)
 
-    low, peak, depth, typical, zeros, whole = torch.cat(
+    low, peak, depth, typical, upper, zeros, whole = torch.cat(
         compute.in_chunks(work, len(expression), 8 * genes), 1
     ).numpy()
-    return Survey(low, peak, depth, typical, zeros, whole, genes)
+    return Survey(low, peak, depth, typical, upper, zeros, whole, genes)
 
 
 @dataclass(frozen=True)
 class Transform:
     kind: str = "none"
     prior: float = 1.0  # for counts, what is added to the counts per million
+    floor: float = 0.0  # for counts, the fewest counts per million that are told apart
 
     @classmethod
-    def decide(cls, kind: str, facts: Survey, training: np.ndarray) -> "Transform":
-        """Settle `auto`, and the prior for counts, from the training samples alone."""
+    def decide(cls, kind: str, facts: Survey, training: np.ndarray, labels: np.ndarray) -> "Transform":
+        """Settle `auto`, and the constants for counts, from the training samples alone."""
         kind = pick(kind, KINDS, "transform")
-        low, peak, _, typical, zeros, whole = (np.median(fact[training]) for fact in facts[:-1])
+        low, peak, _, typical, _, zeros, whole = (np.median(fact[training]) for fact in facts[:-1])
         if kind == "auto":
             unlogged = peak > LARGEST_LOGGED and peak > 3 * typical
             counted = (whole > 0.5 or zeros > 0.01) if unlogged else (whole > 0.9 and peak > 5)
@@ -78,18 +82,29 @@ class Transform:
                 f"data.transform={kind} needs values of 0 or more, but most samples hold negative ones. "
                 "Use asinh for unlogged intensities, or none for logged values."
             )
-        if kind != "counts":
+        if kind != "counts" or whole < 0.2:  # TPM and FPKM say nothing of the number of reads.
             return cls(kind)
-        # The prior drowns the last few reads of the shallow samples, whose zeros would betray them.
-        shallow = max(float(np.quantile(facts.depth[training], 0.1)), 1)
-        return cls(kind, 2.0 ** max(0, math.ceil(math.log2(PRIOR_READS * 1e6 / shallow))))
+        depth = facts.depth[training].clip(1)
+        one_read = 1e6 / np.quantile(depth, 0.1)  # in counts per million, in a shallow sample
+        prior = _power_of_two(PRIOR_READS * one_read)
+        if not _differs_by_class(np.log(depth), labels):
+            return cls(kind, prior)
+        # Dividing by depth does not hide it: faint genes are noisier, and more often zero, in shallow
+        # samples, and a model will find that. So flatten them, though never much above the upper quartile.
+        upper = np.median(facts.upper[training] / depth) * 1e6
+        return cls(kind, prior, _power_of_two(min(FLOOR_READS * one_read, max(upper, 2 * one_read))))
 
     def __str__(self) -> str:
+        if self.floor:
+            return (
+                f"log2(max(counts per million, {self.floor:.0f}) + {self.prior:.0f}), for sequencing counts whose "
+                "depth differs by class"
+            )
         return {
             "none": "none (values used as they are)",
             "log2": "log2(x + 1), for unlogged values",
             "asinh": "asinh(x / 50), for unlogged intensities",
-            "counts": f"log2(counts per million + {self.prior:g}), for sequencing counts",
+            "counts": f"log2(counts per million + {self.prior:.0f}), for sequencing counts",
         }[self.kind]
 
     def __call__(self, values: Tensor) -> Tensor:
@@ -102,8 +117,22 @@ class Transform:
         if self.kind == "log2":
             return values.add_(1).log2_()
         depth = values.nanmean(1, keepdim=True, dtype=torch.float64) * values.shape[1]
-        per_read = (1e6 / depth.clamp(min=1)).to(values.dtype)
-        shifted = values.mul_(per_read) + self.prior
-        # Counting noise lowers the mean of a logarithm by variance/(2·mean²), more so in shallow
-        # samples. Adding that back keeps depth from showing through thousands of faint genes.
-        return shifted.log().addcdiv_(values.mul_(per_read), shifted.square(), value=0.5).div_(math.log(2))
+        values.mul_((1e6 / depth.clamp(min=1e-9)).to(values.dtype))
+        return values.clamp_(min=self.floor).add_(self.prior).log2_()
+
+
+def _power_of_two(value: float) -> float:
+    """Rounded up, so that similar training sets share one transform and so one batch."""
+    return 2.0 ** max(0, math.ceil(math.log2(value)))
+
+
+def _differs_by_class(log_depth: np.ndarray, labels: np.ndarray) -> bool:
+    """Whether some class is sequenced a quarter more or less deeply than the rest, beyond chance."""
+    for member in (labels == label for label in np.unique(labels)):
+        if not member.all():
+            gap = abs(log_depth[member].mean() - log_depth[~member].mean())
+            if gap > max(
+                math.log(1.25), 2.5 * log_depth.std() * (1 / member.sum() + 1 / (~member).sum()) ** 0.5
+            ):
+                return True
+    return False

@@ -28,23 +28,20 @@ def explain(error: BaseException) -> str:
         return f"{error.strerror}: {error.filename}" if error.filename else str(error)
     if isinstance(error, MemoryError | OutOfMemoryError):
         return "Out of memory. Lower memory_gb, or use a larger machine."
+    lines = str(error).strip().splitlines() or [type(error).__name__]
     if isinstance(error, MissingConfigException) and error.missing_cfg_file:
         group, _, name = error.missing_cfg_file.rpartition("/")
-        if error.options and not name.startswith(("joblib", "submitit")):
-            return f"There is no {group}={name}. Choose from: {some(error.options, 20)}."
-        if group == "hydra/launcher":
-            return f"That launcher needs an extra: pip install '.[{'joblib' if name == 'joblib' else 'slurm'}]' in the checkout."
-    lines = str(error).strip().splitlines() or [type(error).__name__]
+        if group == "hydra/launcher" and name.startswith(("joblib", "submitit")):
+            extra = "joblib" if name == "joblib" else "slurm"
+            return f"That launcher needs an extra. In the checkout, run: pip install '.[{extra}]'"
+        options = [line.strip() for line in lines if re.fullmatch(r"\t\w+", line)]
+        return f"There is no {group}={name}. Choose from: {some(options, 20)}."
     if unknown := re.match(r"Could not override '([^']*)'", lines[0]):
         return f"There is no setting '{unknown[1]}' here. See --help for those that exist."
+    if lines[0].startswith("Ambiguous"):
+        return f"{lines[0]}. For a list, write [a,b]; for one job a value, add --multirun."
     cause = str(error.__cause__ or "").partition("\n")[0]
-    return (
-        " ".join(lines[:2])
-        if lines[0].startswith("Ambiguous")
-        else f"{lines[0]}: {cause}"
-        if cause
-        else lines[0]
-    )
+    return f"{lines[0]}: {cause}" if cause else lines[0]
 
 
 def fail(message: str) -> NoReturn:
@@ -54,6 +51,8 @@ def fail(message: str) -> NoReturn:
 
 def _as_typed(argument: str) -> str:
     """Quote a value that Hydra's grammar would refuse, such as `t(9;22)` or `Données (1).csv`."""
+    if argument.startswith("data.where"):
+        argument = f"++{argument}"  # Its keys are the user's own columns, which Hydra would take for typos.
     name, equals, value = argument.partition("=")
     if argument.startswith("-") or not equals:
         return argument

@@ -47,7 +47,8 @@ class Evaluator:
         self.transform = self._transform_of(self.whole)
 
     def _transform_of(self, split: Split) -> Transform:
-        return Transform.decide(self.task.question.transform, self._survey, split.train)
+        labels = self.task.labels[split.donors[split.train]]
+        return Transform.decide(self.task.question.transform, self._survey, split.train, labels)
 
     def table(self, transform: Transform | None = None) -> Table:
         transform = transform or self.transform

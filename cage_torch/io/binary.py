@@ -49,9 +49,9 @@ def parquet_grid(numbers: Numbers, annotations: Collection[str]) -> Grid:
     for place in worded:
         cells = pa.array(spelled(frame.iloc[:, [place]]).iloc[:, 0], pa.string())
         key = vocabulary.key(frame.columns[place])
-        text[place] |= (
-            (place == worded[0] and (place == 0 or key in vocabulary.SAMPLE_ID)) or kinds(cells).sum() < 0
-        )
+        text[place] |= (place == worded[0] and (place == 0 or key in vocabulary.SAMPLE_ID)) or kinds(
+            cells
+        ).sum() < 0
         if not text[place]:
             values, stray = numbers(cells)
             if len(stray):

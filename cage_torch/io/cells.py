@@ -118,7 +118,7 @@ def worksheets(path: Path) -> dict[str, Block]:
 
     try:
         with CalamineWorkbook.from_path(path) as book:
-            sheets = [book.get_sheet_by_name(name) for name in book.sheet_names]
+            sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names]
     except CalamineError as error:
         raise InputError(f"{path} is truncated or not an Excel workbook: {error}") from error
     blocks = {}

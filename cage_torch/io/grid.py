@@ -58,18 +58,12 @@ def find_header(rows: Sequence[Sequence[str]]) -> tuple[int, list[str]] | None:
         return None
     # A title as wide as the table stands apart from it, or is followed by a row that names its IDs.
     place = plain[0]
-    named = vocabulary.GENE_ID | vocabulary.SAMPLE_ID
-    if not named & set(map(vocabulary.key, rows[place][:3])):
-        place = next((each for each in plain[1:4] if vocabulary.key(rows[each][0]) in named), place)
-    if (
-        place - 1 in places
-        and rows[place - 1][0].startswith("#")
-        and (kinds(pa.array(rows[place])) > 0).mean() >= 0.5
-    ):
-        words = kinds(pa.array(rows[place - 1]))
-        place -= bool(
-            len(words) == width and (words < 0).all() and vocabulary.key(rows[place][0]) not in named
+    if not vocabulary.ANY_ID & set(map(vocabulary.key, rows[place][:3])):
+        place = next(
+            (each for each in plain[1:4] if vocabulary.key(rows[each][0]) in vocabulary.ANY_ID), place
         )
+    if place - 1 in places and _is_commented_header(rows[place - 1], rows[place]):
+        place -= 1
     names = [" ".join(cell.split()) for cell in rows[place]]
     names[0] = names[0].lstrip("# ")
     while len(names) > width and not names[-1]:
@@ -81,6 +75,13 @@ def find_header(rows: Sequence[Sequence[str]]) -> tuple[int, list[str]] | None:
         # R leaves out the cell above its row names. Other programs end each row with a separator.
         names = ["", *names] if last_holds_data else [*names, ""]
     return place, names
+
+
+def _is_commented_header(row: Sequence[str], below: Sequence[str]) -> bool:
+    if not row[0].startswith("#") or len(row) != len(below) or vocabulary.key(below[0]) in vocabulary.ANY_ID:
+        return False
+    words_over_numbers = (kinds(pa.array(row)) < 0).all() and (kinds(pa.array(below)) > 0).mean() >= 0.5
+    return bool(words_over_numbers or vocabulary.key(row[0]) in vocabulary.ANY_ID)
 
 
 def read_grid(
@@ -168,7 +169,8 @@ class _Body:
         rows, places = np.divmod(stray, max(1, len(self.numeric)))
         for row, first, count in zip(*np.unique(rows, return_index=True, return_counts=True), strict=True):
             content = cells[starts[row, 0] : starts[row, 0] + len(self.names)].to_pylist()
-            known = is_annotation(words[row, 0], ()) or words[row, 0] == self.names[self.text[0]]
+            known = vocabulary.key(words[row, 0]) in vocabulary.SAMPLE_ANNOTATION
+            known |= [content[column].strip() for column in self.numeric] == self.grid.names
             if not known and (np.isfinite(values[row]).any() or count < 2 or self._is_error_code(content)):
                 column = self.numeric[places[first]]
                 raise InputError(

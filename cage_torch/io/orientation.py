@@ -153,7 +153,7 @@ def _id_column(text: pd.DataFrame) -> int:
     keys = [vocabulary.key(name) for name in text.columns]
     if len(keys) > 1 and keys[0] in ("", "x", "index", "unnamed0", "row", "no"):
         counter = pd.to_numeric(text.iloc[:, 0], errors="coerce")
-        named = keys[1] in vocabulary.GENE_ID | vocabulary.SAMPLE_ID
+        named = keys[1] in vocabulary.ANY_ID
         if (counter.diff()[1:] == 1).all() and (named or text.iloc[:, 1].is_unique):
             return 1
     if keys[0] in vocabulary.SAMPLE_ANNOTATION:

@@ -25,6 +25,7 @@ GENE_ANNOTATION = GENE_ID | _words(
 SAMPLE_ID = _words(
     "sample samples sampleid samplename sampleidentifier id geoaccession barcode samplebarcode run array"
 )
+ANY_ID = GENE_ID | SAMPLE_ID
 LABEL = _words("label labels class classes status group condition diagnosis phenotype outcome target y")
 SAMPLE_ANNOTATION = LABEL | _words(
     "age sex gender batch site stage grade response subtype tissue treatment fold patient patientid subject "

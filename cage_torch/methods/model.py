@@ -114,7 +114,7 @@ class Model:
                 "Genes are matched by ID, so pass a Cohort, or a DataFrame with genes as columns."
             )
         frame = frame.rename(columns=str)
-        genes = frame.loc[:, frame.columns.isin(self.genes)]
+        genes = frame.loc[:, frame.columns.isin(self.genes) | [dtype.kind == "f" for dtype in frame.dtypes]]
         cohort = Cohort(
             torch.from_numpy(genes.to_numpy(np.float64, copy=True, na_value=np.nan)),
             genes.columns,

@@ -86,8 +86,8 @@ def standardise_(rows: Tensor, weights: Tensor | None, *, missing: bool) -> tupl
     count: Tensor | int = rows.shape[-1]
     if weights is not None:
         # Scaled to count the samples that they include, so that their unit does not matter.
-        count = (weights > 0).sum(-1, keepdim=True).to(rows.dtype)
-        weights = weights * (count / weights.sum(-1, keepdim=True))
+        count = (weights > 0).sum(-1, keepdim=True).clamp(min=1).to(rows.dtype)
+        weights = (weights / weights.sum(-1, keepdim=True)).nan_to_num_(0) * count
 
     def total(values: Tensor) -> Tensor:
         return values.sum(-1) if weights is None else combine(weights, values.mT)

@@ -1,0 +1,89 @@
+"""The averaging study, 30 splits × 3 sizes × 50 candidates, fitted and scored, beside scikit-learn's bagging."""
+
+import warnings
+from functools import partial
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import torch
+from joblib import Parallel, delayed
+from sklearn.ensemble import BaggingClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss, roc_auc_score
+from sklearn.preprocessing import StandardScaler
+
+from benchmarks.measure import Options, header, process, row, seconds
+from cage_torch import load_leukemia, make_synthetic
+from cage_torch.device import Compute
+from cage_torch.evaluation.evaluate import Contender, Evaluator
+from cage_torch.evaluation.splits import Plan, splits_of
+from cage_torch.evaluation.task import Question, Task, define_task
+from cage_torch.methods.averaging import Averaging
+
+SIZES, PLAN = (50, 100, 150), Plan("holdout", 30)
+
+
+def ours(task: Task, device: str) -> float:
+    contenders = [Contender("ensemble", Averaging(size), {"subset_size": size}) for size in SIZES]
+    metrics = Evaluator(task, PLAN, 0, Compute.choose(device)).evaluate(contenders, lambda done, total: None)[
+        "metrics"
+    ]
+    return metrics.query("model == 'ensemble'")["log_loss"].mean()
+
+
+def bagging(X: np.ndarray, y: np.ndarray, train: np.ndarray, test: np.ndarray) -> float:
+    scaler = StandardScaler().fit(X[train])
+    fitted, held, losses = scaler.transform(X[train]), scaler.transform(X[test]), []
+    for size in SIZES:
+        with warnings.catch_warnings(action="ignore"):
+            model = BaggingClassifier(LogisticRegression(), 50, max_features=size, bootstrap=False).fit(
+                fitted, y[train]
+            )
+        said = model.predict_proba(held)[:, 1]
+        roc_auc_score(y[test], said)
+        losses.append(log_loss(y[test], said))
+    return float(np.mean(losses))
+
+
+def run(options: Options) -> None:
+    tasks = {
+        "leukemia": define_task(
+            load_leukemia(), Question("mol.biol", classes=["BCR/ABL", "NEG"], where={"lineage": "B"})
+        ),
+        "simulated, like TCGA": define_task(make_synthetic(287, 20531, 5000, 1.5), Question()),
+    }
+    header("Cohort", "Samples × genes", "Seconds", "Log-loss", "Bagging", "Its log-loss", "Gain")
+    with Parallel(torch.get_num_threads()) as pool:
+        for name, task in tasks.items():
+            X, splits = (
+                task.cohort.expression.numpy(),
+                [splits_of(task, PLAN, 0, repeat)[0] for repeat in range(30)],
+            )
+            jobs = [delayed(bagging)(X, task.labels, split.train, split.test) for split in splits]
+            losses = ours(task, options.device), np.mean(pool(jobs))
+            mine, peer = seconds(partial(ours, task, options.device)), seconds(partial(pool, jobs), 1)
+            row(
+                name,
+                f"{len(X)} × {X.shape[1]:,}",
+                f"{mine:.2f}",
+                f"{losses[0]:.3f}",
+                f"{peer:.1f}",
+                f"{losses[1]:.3f}",
+                f"{peer / mine:.0f}×",
+            )
+    if not options.quick:
+        start_up(options)
+
+
+def start_up(options: Options) -> None:
+    command = ["-m", "cage_torch.run", f"device={options.device}"]
+    commands = {'`python -c "import torch"`': ["-c", "import torch"], "`python -m cage_torch.run`": command}
+    commands["... with `report=false`"] = [*command, "report=false"]
+    with TemporaryDirectory() as folder:
+        times = np.median(
+            [[process(*each, cwd=folder)[0] for each in commands.values()] for _ in range(5)], 0
+        )
+    print("\nWhole commands, the median of five:\n")
+    header("Command", "Seconds", "Times the import")
+    for name, taken in zip(commands, times, strict=True):
+        row(name, f"{taken:.2f}", f"{taken / times[0]:.2f}")

@@ -1,0 +1,81 @@
+"""A stand-in for a GPU, to catch on any machine what would fail or stall on a real one.
+
+Its tensors claim another device and compute on the CPU. As on CUDA, mixing them with CPU tensors is
+an error, NumPy cannot read them, and each time that the host waits for a value is counted.
+"""
+
+from collections import Counter
+
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode, return_and_correct_aliasing
+from torch.utils._pytree import tree_leaves, tree_map_only
+
+from cage_torch.device import Compute
+
+DEVICE = torch.device("lazy")
+aten = torch.ops.aten
+WAITS = {
+    aten._local_scalar_dense,
+    aten.nonzero,
+    aten._unique2,
+    aten.masked_select,
+    aten.equal,
+    aten._linalg_svd,
+}
+
+
+class OnDevice(torch.Tensor):
+    __torch_function__ = torch._C._disabled_torch_function_impl
+
+    def __new__(cls, inner):
+        layout = {"strides": inner.stride(), "storage_offset": inner.storage_offset(), "dtype": inner.dtype}
+        with torch.inference_mode(False):
+            tensor = torch.Tensor._make_wrapper_subclass(cls, inner.shape, device=DEVICE, **layout)
+        tensor.inner = inner
+        return tensor
+
+    @classmethod
+    def __torch_dispatch__(cls, function, types, args=(), kwargs=None):
+        raise RuntimeError("a device tensor outlived the computation")
+
+    def tolist(self):
+        return self.cpu().tolist()
+
+
+class PretendGpu(TorchDispatchMode):
+    compute = Compute(DEVICE, 2**33)
+
+    def __init__(self):
+        super().__init__()
+        self.calls, self.waits = 0, Counter()
+
+    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+        kwargs = dict(kwargs or {})
+        tensors = [each for each in tree_leaves((args, kwargs)) if isinstance(each, torch.Tensor)]
+        here = any(isinstance(each, OnDevice) for each in tensors)
+        target = here if kwargs.get("device") is None else kwargs["device"].type == DEVICE.type
+        if not here and not target:
+            return function(*args, **kwargs)
+        copying = function.overloadpacket in (aten.copy_, aten._to_copy)
+        if not copying and any(not isinstance(each, OnDevice) and each.ndim for each in tensors):
+            raise RuntimeError(f"{function} mixes tensors of the device and of the CPU")
+        self.calls += not function.is_view
+        if (
+            function.overloadpacket in WAITS
+            or not target
+            or (copying and here and not isinstance(args[0], OnDevice))
+        ):
+            self.waits[function.overloadpacket.__name__] += 1
+        if "device" in kwargs:
+            kwargs["device"] = torch.device("cpu")
+        plain_args, plain_kwargs = tree_map_only(OnDevice, lambda each: each.inner, (args, kwargs))
+        result = function(*plain_args, **plain_kwargs)
+        if not target:
+            return result
+        if torch.Tag.inplace_view in function.tags:
+            return return_and_correct_aliasing(function, args, kwargs, OnDevice(result))
+        owners = {id(each.inner): each for each in tensors if isinstance(each, OnDevice)}
+        written = function._schema.is_mutable
+        return tree_map_only(
+            torch.Tensor, lambda each: owners.get(id(each), each) if written else OnDevice(each), result
+        )

@@ -1,0 +1,124 @@
+import numpy as np
+import pytest
+import torch
+from pretend_gpu import PretendGpu
+
+from cage_torch import (
+    PCA,
+    CageClassifier,
+    GuidedSubsetClassifier,
+    RandomSubsetClassifier,
+    fit_logistic,
+    make_synthetic,
+    matryoshka,
+)
+from cage_torch.device import Compute
+from cage_torch.evaluation.splits import Plan
+from cage_torch.experiments.averaging import AveragingStudy
+from cage_torch.experiments.cage import CageStudy
+from cage_torch.experiments.classify import ClassifyStudy
+from cage_torch.experiments.console import Console
+from cage_torch.experiments.matryoshka import MatryoshkaStudy
+from cage_torch.evaluation.evaluate import Evaluator
+from cage_torch.evaluation.task import Question, define_task
+from cage_torch.solvers import bfgs
+
+COHORT = make_synthetic(40, 60, 6, 1.5)
+X, Y = COHORT.expression.numpy(), (COHORT.samples["label"] == "case").to_numpy()
+GAPPY = np.where(np.random.default_rng(0).random(X.shape) < 0.05, np.nan, X)
+CALLS = {
+    "engine": lambda device: (
+        fit_logistic(X, Y, np.arange(60).reshape(3, 20), l2=[0, 1, 9], device=device).coef
+    ),
+    "weights": lambda device: fit_logistic(X, Y, [[0], [1]], sample_weight=X[:, :2].T, device=device).coef,
+    "pca": lambda device: PCA(5, True, device).fit(GAPPY).transform(X),
+    "aic": lambda device: (
+        RandomSubsetClassifier(5, 4, "aic", 1, 0, device).fit(GAPPY, Y).predict_proba(GAPPY)
+    ),
+    "cv": lambda device: RandomSubsetClassifier(5, 4, "cv", 1, 0, device).fit(X, Y).predict_proba(X),
+    "cage": lambda device: CageClassifier(None, None, device, 4).fit(GAPPY, Y).predict_proba(X),
+    "guided": lambda device: (
+        GuidedSubsetClassifier(0, device, [0]).fit(GAPPY, np.arange(40) % 3).predict_proba(X)
+    ),
+    "matryoshka": lambda device: np.concatenate(matryoshka(X, Y, max_sets=2, device=device).sets),
+}
+STUDIES = [
+    AveragingStudy([5], None, 4),
+    ClassifyStudy(2, 1),
+    CageStudy(max_features=3, n_probes=30),
+    MatryoshkaStudy(False, 2, 1, 19),
+]
+
+
+@pytest.fixture
+def pretend(monkeypatch):
+    choose = Compute.choose
+    monkeypatch.setattr(
+        Compute, "choose", lambda device, *rest: choose("cpu") if device == "cpu" else PretendGpu.compute
+    )
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    return PretendGpu()
+
+
+def run_study(study, compute, repeats=1):
+    evaluator = Evaluator(
+        define_task(COHORT, Question()), Plan("holdout", repeats, permutations=1), 0, compute
+    )
+    return study.run(evaluator, Console()).tables["predictions"]
+
+
+def test_the_pretend_gpu_catches_a_tensor_on_the_wrong_device(pretend):
+    with pretend, pytest.raises(RuntimeError, match="mixes"):
+        pretend.compute.tensor([1.0, 2.0]) + torch.zeros(2)
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_no_tensor_is_made_on_the_wrong_device(name, pretend):
+    with pretend:
+        result = CALLS[name]("cuda")
+    assert pretend.calls > 10
+    np.testing.assert_allclose(result, CALLS[name]("cpu"), atol=1e-3)
+
+
+@pytest.mark.parametrize("study", STUDIES, ids=lambda study: study.name)
+def test_whole_studies_stay_on_the_device(study, pretend):
+    with pretend:
+        there = run_study(study, pretend.compute)
+    np.testing.assert_allclose(
+        there["probability_case"], run_study(study, Compute.choose("cpu"))["probability_case"], atol=1e-3
+    )
+
+
+@pytest.mark.parametrize("study", STUDIES[:2], ids=lambda study: study.name)
+def test_the_host_does_not_wait_for_each_split(study):
+    waits = []
+    for repeats in (2, 12):
+        with PretendGpu() as gpu:
+            run_study(study, gpu.compute, repeats)
+        waits.append(gpu.waits.total())
+    assert waits[1] - waits[0] < 5
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_every_device_agrees_with_the_cpu(name, device):
+    np.testing.assert_allclose(CALLS[name](device), CALLS[name]("cpu"), atol=1e-3)
+
+
+@pytest.mark.parametrize("study", STUDIES, ids=lambda study: study.name)
+def test_a_seed_gives_the_same_study_on_every_device_and_at_every_chunk_size(study, device):
+    small, usual = run_study(study, Compute.choose(device, 2e-5)), run_study(study, Compute.choose("cpu"))
+    assert list(small["sample"]) == list(usual["sample"])
+    np.testing.assert_allclose(small["probability_case"], usual["probability_case"], atol=1e-3)
+
+
+def test_running_out_of_memory_leads_to_smaller_chunks(monkeypatch):
+    subsets, solve = np.arange(60).reshape(20, 3), bfgs.solve
+    expected = fit_logistic(X, Y, subsets).coef
+
+    def cramped(design, tolerance):
+        if len(design.matrix) > 3:
+            raise torch.OutOfMemoryError
+        return solve(design, tolerance)
+
+    monkeypatch.setattr(bfgs, "solve", cramped)
+    np.testing.assert_allclose(fit_logistic(X, Y, subsets).coef, expected, atol=5e-4)

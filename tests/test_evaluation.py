@@ -1,0 +1,193 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.special import log_softmax
+from sklearn import metrics
+
+from cage_torch import make_synthetic
+from cage_torch.device import Compute
+from cage_torch.evaluation.evaluate import Contender, Evaluator
+from cage_torch.evaluation.intervals import estimate, p_value
+from cage_torch.evaluation.metrics import score
+from cage_torch.evaluation.splits import Plan, permute, splits_of
+from cage_torch.evaluation.task import Question, define_task
+from cage_torch.folds import k_folds, partition
+from cage_torch.methods.averaging import Averaging
+from cage_torch.methods.cage import Cage
+from cage_torch.methods.guided import Guided
+from cage_torch.methods.method2 import Vote
+
+SEEDS = st.integers(0, 2**32 - 1)
+METHODS = [Averaging(10, 5, "cv"), Guided(3, 1), Cage(max_features=3, folds=3), Vote(3)]
+
+
+def evaluate(cohort, method, plan, question=None, seed=0):
+    evaluator = Evaluator(define_task(cohort, question or Question("label")), plan, seed, Compute.choose())
+    return evaluator.evaluate([Contender("model", method)], lambda done, total: None)
+
+
+def estimates(tables):
+    return estimate(tables["metrics"], tables["predictions"], ["control", "case"], []).set_index(
+        ["model", "metric"]
+    )
+
+
+@given(SEEDS, st.integers(2, 4))
+def test_metrics_match_scikit_learn_with_ties_and_weights(seed, classes):
+    rng = np.random.default_rng(seed)
+    y, weights = rng.permutation(np.arange(25) % classes), rng.random(25)
+    log_proba = log_softmax(rng.normal(size=(6, classes)), 1)[rng.integers(6, size=25)]
+    said, called, options = np.exp(log_proba), log_proba.argmax(1), {"sample_weight": weights}
+    scores = said[:, 1] if classes == 2 else said
+    expected = {
+        "accuracy": metrics.accuracy_score(y, called, **options),
+        "sensitivity": metrics.recall_score(
+            y, called, average="binary" if classes == 2 else "macro", **options
+        ),
+        "balanced_accuracy": metrics.balanced_accuracy_score(y, called, **options),
+        "auc": metrics.roc_auc_score(y, scores, multi_class="ovr", **options),
+        "log_loss": metrics.log_loss(y, said, **options),
+    }
+    if classes == 2:
+        expected["specificity"] = metrics.recall_score(y, called, pos_label=0, **options)
+        expected["brier"] = metrics.brier_score_loss(y, scores, **options)
+    ours = score(log_proba[None], y, weights[None])
+    assert {name: ours[name][0] for name in expected} == pytest.approx(expected)
+
+
+def test_log_loss_is_not_clipped():
+    assert score(np.array([[[0, -800.0], [0, -800.0]]]), np.array([0, 1]))["log_loss"][0] == 400
+
+
+@given(SEEDS, st.integers(20, 90), st.integers(2, 6))
+def test_partitions_are_stratified_and_keep_groups_whole(seed, samples, folds):
+    rng = np.random.default_rng(seed)
+    labels, alone, groups = rng.integers(3, size=samples), np.arange(samples), rng.integers(15, size=samples)
+    fold, test = k_folds(labels, alone, folds, rng), partition(labels, alone, (0.6, 0.4), rng) == 1
+    for k in set(labels):
+        assert np.ptp(np.bincount(fold[labels == k], minlength=folds)) <= 1
+        assert abs(test[labels == k].sum() - 0.4 * (labels == k).sum()) < 1
+    grouped = k_folds(labels, groups, folds, rng)
+    assert len(set(zip(groups, grouped, strict=True))) == len(set(groups)) and len(set(grouped)) == folds
+
+
+def test_outer_and_inner_splits_keep_patients_and_named_groups_together(rng):
+    cohort = make_synthetic(90, 30)
+    cohort.samples["patient"], cohort.samples["site"] = np.arange(90) // 2, np.arange(90) // 9
+    task = define_task(cohort, Question("label", group="site"))
+    for plan in (Plan("cv", folds=3), Plan("holdout")):
+        for split in splits_of(task, plan, 0, 0) + splits_of(task, plan, 0, 0, permutation=1):
+            sides = [(split.train, split.test)] + [
+                (a.samples, b.samples) for a, b in split.training_set(task).inner_splits(3)
+            ]
+            for column in (cohort.samples["patient"], cohort.samples["site"]):
+                assert all(set(column.iloc[a]).isdisjoint(column.iloc[b]) for a, b in sides)
+
+
+def test_permutation_moves_pure_groups_whole_and_shuffles_mixed_ones_within(rng):
+    groups = np.array([0, 0, 0, 1, 1, 2, 3, 3, 4, 4, 4, 4])
+    patients = np.array([0, 0, 0, 1, 1, 2, 3, 3, 4, 4, 5, 5])
+    labels = np.array([1, 1, 1, 0, 0, 0, 0, 1, 0, 0, 1, 1])
+    drawn = {tuple(labels[permute(labels, groups, patients, rng)]) for _ in range(300)}
+    assert len(drawn) == 3 * 2 * 2
+    assert all(
+        len(set(each[:3])) == 1 and each[6] != each[7] and each[8] == each[9] != each[10] for each in drawn
+    )
+
+
+def test_covariates_stay_with_the_labels_in_a_permutation():
+    cohort = make_synthetic(30, 30)
+    cohort.samples["marker"] = (cohort.samples["label"] == "case") * 1.0
+    task = define_task(cohort, Question("label", covariates="marker"))
+    training = splits_of(task, Plan(), 0, 0, permutation=1)[0].training_set(task)
+    assert (training.covariates[:, 0] == training.labels).all() and (
+        training.labels != task.labels[training.samples]
+    ).any()
+
+
+@pytest.mark.parametrize("method", METHODS, ids=lambda method: type(method).__name__)
+def test_validation_samples_and_labels_change_nothing_that_is_fitted(method):
+    models, external = [], np.arange(50) >= 35
+    for tamper in (False, True):
+        cohort = make_synthetic(50, 80, 5, 2.0)
+        cohort.expression[::7, ::5] = np.nan
+        if tamper:
+            cohort.expression[35:] = 2 ** cohort.expression[35:].flip(1)
+            cohort.samples.loc[external, "label"] = "case"
+        evaluator = Evaluator(define_task(cohort, Question(), external), Plan(), 0, Compute.choose("cpu"))
+        models.append(evaluator.model(Contender("model", method)))
+    assert models[0].transform == models[1].transform and models[0].about == models[1].about
+    for name, tensor in models[0].predictor.tensors().items():
+        np.testing.assert_array_equal(tensor, models[1].predictor.tensors()[name])
+
+
+def test_twin_samples_do_not_flatter():
+    cohort = make_synthetic(60, 300, 0)
+    cohort.expression[30:] = cohort.expression[:30]
+    cohort.samples.iloc[30:, 0] = cohort.samples.iloc[:30, 0].to_numpy()
+    assert estimates(evaluate(cohort, Averaging(), Plan(repeats=2))).loc[("model", "auc"), "estimate"] < 0.8
+
+
+@pytest.mark.parametrize("method", METHODS, ids=lambda method: type(method).__name__)
+def test_auc_on_noise_averages_a_half(method):
+    tables = [
+        evaluate(make_synthetic(40, 400, 0, seed=seed), method, Plan(folds=3))["metrics"]
+        for seed in range(30)
+    ]
+    assert np.mean([table.query("model == 'model'")["auc"].mean() for table in tables]) == pytest.approx(
+        0.5, abs=0.075
+    )
+    assert all((table.query("model == 'no_genes'")["auc"] == 0.5).all() for table in tables)
+
+
+def test_the_permutation_test_holds_its_level_and_finds_a_signal():
+    def p(seed, planted):
+        tables = evaluate(
+            make_synthetic(30, 100, planted, 2.0, seed=seed), Averaging(10, 5), Plan(folds=3, permutations=19)
+        )
+        return p_value(
+            tables["metrics"].query("model == 'model'")["auc"].mean(),
+            tables["permutations"]["auc"].to_numpy(),
+        )
+
+    null = np.array([p(seed, 0) for seed in range(40)])
+    assert (null <= 0.05).sum() <= 5 and null.mean() == pytest.approx(0.5, abs=0.15) and p(0, 30) == 1 / 20
+
+
+def test_intervals_cover_the_truth_on_noise():
+    found = [
+        estimates(evaluate(make_synthetic(40, 200, 0, seed=seed), Averaging(20, 5), Plan(repeats=2)))
+        for seed in range(30)
+    ]
+    assert (
+        sum(each.loc[("model", "auc"), "low"] <= 0.5 <= each.loc[("model", "auc"), "high"] for each in found)
+        >= 26
+    )
+
+
+def test_intervals_narrow_with_patients_but_not_with_repeats():
+    def width(samples, repeats, effect=0.6):
+        row = estimates(
+            evaluate(make_synthetic(samples, 100, 20, effect), Averaging(20, 5), Plan(repeats=repeats))
+        ).loc["model"]
+        return (row["high"] - row["low"])[["accuracy", "auc", "log_loss"]]
+
+    assert (width(60, 20) > 0.6 * width(60, 1)).all() and (width(600, 1) < 0.5 * width(60, 1)).all()
+    assert (width(60, 3, effect=9) > 0.04).all()
+
+
+def test_planted_genes_come_out_on_top():
+    cohort = make_synthetic(120, 2000, 6, 1.6)
+    top = evaluate(cohort, Guided(), Plan())["genes"].head(6).set_index("gene")
+    assert top.index.str.startswith("planted").all() and (top["stability"] == 1).all()
+    higher = cohort.to_frame()[top.index].groupby(cohort.samples["label"]).mean().idxmax() == "case"
+    assert list(top["direction"]) == [f"{'higher' if up else 'lower'} in case" for up in higher]
+
+
+def test_a_split_depends_on_its_own_number_alone():
+    task = define_task(make_synthetic(30, 30), Question())
+    one, other = (splits_of(task, replace(Plan(), repeats=repeats), 0, 1)[0].test for repeats in (2, 9))
+    assert list(one) == list(other) != list(splits_of(task, Plan(), 1, 1)[0].test)
