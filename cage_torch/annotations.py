@@ -49,12 +49,7 @@ def typed(annotations: pd.DataFrame) -> pd.DataFrame:
     def convert(column: pd.Series) -> pd.Series:
         numbers, stray = as_numbers(column)
         text = as_text(column)
-        if (
-            len(stray)
-            or text.isna().all()
-            or text.str.match(r"0\d").any()
-            or numbers.nunique() != text.nunique()
-        ):
+        if len(stray) or text.isna().all() or text.str.match(r"0\d").any() or numbers.nunique() != text.nunique():
             return text
         return numbers.astype("int64") if (numbers % 1 == 0).all() else numbers
 

@@ -77,9 +77,7 @@ class Cohort:
         position = self.genes.get_indexer(wanted)
         if (position < 0).any():
             free = np.setdiff1d(np.arange(len(self.genes)), position)
-            unversioned = [
-                ids.str.replace(r"^(ENS[A-Z]*\d+)\.\d+$", r"\1", regex=True) for ids in (wanted, self.genes)
-            ]
+            unversioned = [ids.str.replace(r"^(ENS[A-Z]*\d+)\.\d+$", r"\1", regex=True) for ids in (wanted, self.genes)]
             found = match_keys(map(r_name, unversioned[0][position < 0]), map(r_name, unversioned[1][free]))
             position[position < 0] = np.append(free, -1)[found]
         return position
@@ -93,9 +91,7 @@ class Cohort:
         copies = pd.DataFrame(self.expression.numpy()[:, repeated].T, self.genes[repeated], dtype=float)
         means = copies.groupby(level=0, sort=False).mean()
         merged.expression.numpy()[:, merged.genes.get_indexer(means.index)] = means.to_numpy().T
-        return merged.noting(
-            f"Averaged the rows of {len(means):,} repeated gene IDs: {some(means.index, 5)}."
-        )
+        return merged.noting(f"Averaged the rows of {len(means):,} repeated gene IDs: {some(means.index, 5)}.")
 
     def noting(self, *notes: str) -> "Cohort":
         return replace(self, notes=self.notes + notes)

@@ -55,9 +55,7 @@ class Compute:
         """Copy a small host array, such as labels or drawn indices, to the device."""
         return torch.from_numpy(np.array(values)).to(self.device, dtype)
 
-    def in_chunks(
-        self, work: Callable[[slice], T], count: int, bytes_each: int, *, reread: bool = True
-    ) -> list[T]:
+    def in_chunks(self, work: Callable[[slice], T], count: int, bytes_each: int, *, reread: bool = True) -> list[T]:
         """Call `work` on consecutive slices of `count` items that fit the budget.
 
         Data that is `reread` many times is also kept within the CPU's cache. A GPU that runs out

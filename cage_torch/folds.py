@@ -24,9 +24,7 @@ def generator(seed: Seed, stream: Stream) -> np.random.Generator:
     return np.random.default_rng([stream, len(seed), *seed])
 
 
-def partition(
-    labels: np.ndarray, groups: np.ndarray, shares: Sequence[float], rng: np.random.Generator
-) -> np.ndarray:
+def partition(labels: np.ndarray, groups: np.ndarray, shares: Sequence[float], rng: np.random.Generator) -> np.ndarray:
     """Assign each sample to a part, so that each part gets about its share of every class.
 
     Groups are placed largest first, in random order, each in the part that most lacks its classes.

@@ -38,13 +38,11 @@ def match_samples(wanted: Sequence[str], offered: Sequence[str]) -> np.ndarray:
     spellings: list[Callable[[str], str]] = [r_name, _bare]
     for spell in spellings:
         if (position < 0).any():
-            lost, free = (
-                np.flatnonzero(position < 0),
-                np.setdiff1d(list(first.values()), position).astype(int),
-            )
+            lost = np.flatnonzero(position < 0).tolist()
+            free = sorted(set(first.values()) - set(position))
             found = match_keys((spell(wanted[i]) for i in lost), (spell(offered[i]) for i in free))
             position[lost] = np.append(free, -1)[found]
-    if lost_barcodes := [i for i in np.flatnonzero(position < 0) if TCGA_BARCODE.match(wanted[i])]:
+    if lost_barcodes := [i for i in np.flatnonzero(position < 0).tolist() if TCGA_BARCODE.match(wanted[i])]:
         position[lost_barcodes] = _match_barcodes([wanted[i] for i in lost_barcodes], first)
     return position
 

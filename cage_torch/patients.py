@@ -27,9 +27,7 @@ def patient_columns(annotations: pd.DataFrame) -> list[str]:
 
 def find_patients(expression: Tensor, ids: pd.Index, *named: pd.Series | None) -> np.ndarray:
     """Number the patients: samples are joined by a `named` value, a TCGA barcode or an identical profile."""
-    barcodes = [
-        found and found[1].upper() + found[2].upper() for found in map(TCGA_BARCODE.match, map(str, ids))
-    ]
+    barcodes = [found and found[1].upper() + found[2].upper() for found in map(TCGA_BARCODE.match, map(str, ids))]
     keys = [as_categories(column) for column in named if column is not None]
     return join(pd.Series(barcodes), _profiles(expression), *keys)
 

@@ -16,7 +16,7 @@ LARGEST_LOGGED = 50  # no logarithm of a measurement comes near this
 FEWEST_GENES = 20  # with fewer, a sample's total is biology, not depth
 PRIOR_READS = 4
 FLOOR_READS = 24
-SURVEYED_GENES = 2000
+SURVEYED_GENES = 500
 
 
 class Survey(NamedTuple):
@@ -38,14 +38,14 @@ def survey(expression: Tensor, compute: Compute) -> Survey:
 
     def work(part: slice) -> Tensor:
         values = expression[part]
-        filled, few = values.nan_to_num(0), values[:, :: -(-genes // SURVEYED_GENES)].abs()
+        gaps = values.sum().isnan()
+        filled, few = values.nan_to_num(0) if gaps else values, values[:, :: -(-genes // SURVEYED_GENES)].abs()
         nonzero = few > 0
         facts = [
             filled.amin(1),
             filled.amax(1),
-            values.nanmean(1) * genes,
-            few.nanmedian(1).values,
-            few.nanquantile(0.75, 1),
+            filled.sum(1) * genes / (genes - values.isnan().count_nonzero(1)) if gaps else filled.sum(1),
+            *few.nanquantile(few.new_tensor([0.5, 0.75]), 1),
             (few == 0).sum(1) / (few >= 0).sum(1),
             (nonzero & (few == few.round())).sum(1) / nonzero.sum(1),
         ]
@@ -67,7 +67,8 @@ class Transform:
     def decide(cls, kind: str, facts: Survey, training: np.ndarray, labels: np.ndarray) -> "Transform":
         """Settle `auto`, and the constants for counts, from the training samples alone."""
         kind = pick(kind, KINDS, "transform")
-        low, peak, _, typical, _, zeros, whole = (np.median(fact[training]) for fact in facts[:-1])
+        ordered = np.sort(np.array([facts.low, facts.peak, facts.typical, facts.zeros, facts.whole])[:, training])
+        low, peak, typical, zeros, whole = ordered[:, len(training) // 2]
         if kind == "auto":
             unlogged = peak > LARGEST_LOGGED and peak > 3 * typical
             counted = (whole > 0.5 or zeros > 0.01) if unlogged else (whole > 0.9 and peak > 5)
@@ -131,8 +132,6 @@ def _differs_by_class(log_depth: np.ndarray, labels: np.ndarray) -> bool:
     for member in (labels == label for label in np.unique(labels)):
         if not member.all():
             gap = abs(log_depth[member].mean() - log_depth[~member].mean())
-            if gap > max(
-                math.log(1.25), 2.5 * log_depth.std() * (1 / member.sum() + 1 / (~member).sum()) ** 0.5
-            ):
+            if gap > max(math.log(1.25), 2.5 * log_depth.std() * (1 / member.sum() + 1 / (~member).sum()) ** 0.5):
                 return True
     return False

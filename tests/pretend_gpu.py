@@ -60,11 +60,7 @@ class PretendGpu(TorchDispatchMode):
         if not copying and any(not isinstance(each, OnDevice) and each.ndim for each in tensors):
             raise RuntimeError(f"{function} mixes tensors of the device and of the CPU")
         self.calls += not function.is_view
-        if (
-            function.overloadpacket in WAITS
-            or not target
-            or (copying and here and not isinstance(args[0], OnDevice))
-        ):
+        if function.overloadpacket in WAITS or not target or (copying and here and not isinstance(args[0], OnDevice)):
             self.waits[function.overloadpacket.__name__] += 1
         if "device" in kwargs:
             kwargs["device"] = torch.device("cpu")

@@ -37,9 +37,7 @@ def test_the_classifier_predicts_as_r_does(method):
     model = CageClassifier(method, 4).fit(X[:N_TRAIN], y[:N_TRAIN])
     r = pd.read_csv(HERE / "cage_r.csv").set_index(["method", "n_features"]).loc[method]
     assert list(model.features_) == list(r["feature"][:4])
-    assert log_loss(y[N_TRAIN:], model.predict_proba(X[N_TRAIN:])) == pytest.approx(
-        r.loc[4, "log_loss"], abs=1e-4
-    )
+    assert log_loss(y[N_TRAIN:], model.predict_proba(X[N_TRAIN:])) == pytest.approx(r.loc[4, "log_loss"], abs=1e-4)
 
 
 @given(st.integers(0, 2**32 - 1))

@@ -17,9 +17,7 @@ QUICK = ("evaluation.repeats=1", "evaluation.permutations=0", "report=false", "h
 def files(tmp_path):
     """A training cohort and a later one, as a user would have them."""
     cohort = make_synthetic(90, 200, 10, 1.5)
-    sheet = cohort.samples.rename(columns={"label": "status"}).assign(
-        age=np.arange(90) % 37 + 30, sex=["F", "M"] * 45
-    )
+    sheet = cohort.samples.rename(columns={"label": "status"}).assign(age=np.arange(90) % 37 + 30, sex=["F", "M"] * 45)
     matrix = cohort.to_frame().T
     matrix.iloc[:, :60].to_csv(tmp_path / "expr.tsv.gz", sep="\t")
     matrix.iloc[::-1, 60:].to_csv(tmp_path / "new.csv")
@@ -51,15 +49,11 @@ def test_the_default_command(tmp_path):
         (roc_auc_score(truth, said), log_loss(truth, said))
     )
     record = json.loads((folder / "run.json").read_text())
-    assert record["settings"]["seed"] == 0 and {"versions", "device", "input_sha256", "timings"} <= set(
-        record
-    )
+    assert record["settings"]["seed"] == 0 and {"versions", "device", "input_sha256", "timings"} <= set(record)
     assert load_model(folder / "model.h5").predictor.genes.shape == (50, 100)
 
 
-@pytest.mark.parametrize(
-    "experiment", sorted(path.stem for path in (ROOT / "configs" / "experiment").iterdir())
-)
+@pytest.mark.parametrize("experiment", sorted(path.stem for path in (ROOT / "configs" / "experiment").iterdir()))
 def test_every_experiment_runs_on_any_cohort(experiment, cli, tmp_path):
     small = {"cage": ["model.max_features=25"], "matr": ["model.shuffles=19", "model.minimal=true"]}.get(
         experiment[:4], []
@@ -84,9 +78,7 @@ def test_every_experiment_runs_on_any_cohort(experiment, cli, tmp_path):
 def test_from_files_to_predictions(experiment, cli, files, tmp_path):
     cli("convert", "data.path=expr.tsv.gz", "data.samples=samples.csv", "out=cohort.h5")
     cli("run", *experiment, "data=file", "data.path=cohort.h5", "data.label=status", *QUICK)
-    printed = cli(
-        "predict", "model=out/model.h5", "data.path=new.csv", "data.samples=samples.csv", "out=new/said.csv"
-    )
+    printed = cli("predict", "model=out/model.h5", "data.path=new.csv", "data.samples=samples.csv", "out=new/said.csv")
     said = pd.read_csv(tmp_path / "new" / "said.csv")
     assert list(said.columns) == ["sample", "prediction", "probability_control", "probability_case"]
     auc = roc_auc_score(files[1].loc[said["sample"], "status"] == "case", said["probability_case"])
@@ -116,13 +108,9 @@ def test_a_model_of_counts_keeps_its_transform(cli, files, tmp_path):
         cli("predict", "model=out/model.h5", "data.path=later.csv")
         said.append(pd.read_csv(tmp_path / "predictions.csv")["probability_case"])
     np.testing.assert_allclose(*said, atol=1e-5)
-    assert "30 of 30 samples are on a different scale" in cli(
-        "predict", "model=out", "data.path=new.csv", fails=True
-    )
+    assert "30 of 30 samples are on a different scale" in cli("predict", "model=out", "data.path=new.csv", fails=True)
     external = ("validation.path=new.csv", "validation.samples=samples.csv")
-    assert "validation.allow_other_scale" in cli(
-        "run", *FILE, "data.label=status", *external, *QUICK, fails=True
-    )
+    assert "validation.allow_other_scale" in cli("run", *FILE, "data.label=status", *external, *QUICK, fails=True)
 
 
 def test_the_verdict_on_noise_and_on_covariates(cli, files, tmp_path):
@@ -149,9 +137,7 @@ def test_cage_on_a_list_of_probes(cli, tmp_path):
 
 
 def test_matryoshka_tables(cli, tmp_path):
-    assert "are smaller than chance" in cli(
-        "run", "experiment=matryoshka", *SMALL, *QUICK, "model.shuffles=19"
-    )
+    assert "are smaller than chance" in cli("run", "experiment=matryoshka", *SMALL, *QUICK, "model.shuffles=19")
     sets, coefficients, scores = (
         pd.read_csv(tmp_path / "out" / f"{name}.csv") for name in ("sets", "coefficients", "scores")
     )
@@ -223,7 +209,4 @@ def test_real_tcga_tumours(shared, cli, tmp_path):
         f"data.samples={folder / 'samples.tsv'}",
         *QUICK,
     )
-    assert (
-        pd.read_csv(tmp_path / "out" / "metrics.csv").query("model == 'random_subsets'")["accuracy"].min()
-        > 0.95
-    )
+    assert pd.read_csv(tmp_path / "out" / "metrics.csv").query("model == 'random_subsets'")["accuracy"].min() > 0.95

@@ -13,33 +13,27 @@ from cage_torch import (
     matryoshka,
 )
 from cage_torch.device import Compute
+from cage_torch.evaluation.evaluate import Evaluator
 from cage_torch.evaluation.splits import Plan
+from cage_torch.evaluation.task import Question, define_task
 from cage_torch.experiments.averaging import AveragingStudy
 from cage_torch.experiments.cage import CageStudy
 from cage_torch.experiments.classify import ClassifyStudy
 from cage_torch.experiments.console import Console
 from cage_torch.experiments.matryoshka import MatryoshkaStudy
-from cage_torch.evaluation.evaluate import Evaluator
-from cage_torch.evaluation.task import Question, define_task
 from cage_torch.solvers import bfgs
 
 COHORT = make_synthetic(40, 60, 6, 1.5)
 X, Y = COHORT.expression.numpy(), (COHORT.samples["label"] == "case").to_numpy()
 GAPPY = np.where(np.random.default_rng(0).random(X.shape) < 0.05, np.nan, X)
 CALLS = {
-    "engine": lambda device: (
-        fit_logistic(X, Y, np.arange(60).reshape(3, 20), l2=[0, 1, 9], device=device).coef
-    ),
+    "engine": lambda device: fit_logistic(X, Y, np.arange(60).reshape(3, 20), l2=[0, 1, 9], device=device).coef,
     "weights": lambda device: fit_logistic(X, Y, [[0], [1]], sample_weight=X[:, :2].T, device=device).coef,
     "pca": lambda device: PCA(5, True, device).fit(GAPPY).transform(X),
-    "aic": lambda device: (
-        RandomSubsetClassifier(5, 4, "aic", 1, 0, device).fit(GAPPY, Y).predict_proba(GAPPY)
-    ),
+    "aic": lambda device: RandomSubsetClassifier(5, 4, "aic", 1, 0, device).fit(GAPPY, Y).predict_proba(GAPPY),
     "cv": lambda device: RandomSubsetClassifier(5, 4, "cv", 1, 0, device).fit(X, Y).predict_proba(X),
     "cage": lambda device: CageClassifier(None, None, device, 4).fit(GAPPY, Y).predict_proba(X),
-    "guided": lambda device: (
-        GuidedSubsetClassifier(0, device, [0]).fit(GAPPY, np.arange(40) % 3).predict_proba(X)
-    ),
+    "guided": lambda device: GuidedSubsetClassifier(0, device, [0]).fit(GAPPY, np.arange(40) % 3).predict_proba(X),
     "matryoshka": lambda device: np.concatenate(matryoshka(X, Y, max_sets=2, device=device).sets),
 }
 STUDIES = [
@@ -61,9 +55,7 @@ def pretend(monkeypatch):
 
 
 def run_study(study, compute, repeats=1):
-    evaluator = Evaluator(
-        define_task(COHORT, Question()), Plan("holdout", repeats, permutations=1), 0, compute
-    )
+    evaluator = Evaluator(define_task(COHORT, Question()), Plan("holdout", repeats, permutations=1), 0, compute)
     return study.run(evaluator, Console()).tables["predictions"]
 
 

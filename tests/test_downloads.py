@@ -65,10 +65,7 @@ def test_a_failed_download_leaves_no_cache_and_says_what_to_do(path, cli, tmp_pa
     with serving(ARCHIVE) as (address, _):
         message = cli(*TCGA, f"data.url={address}{path}", CHECKSUM, "seed=3", fails=True)
         assert cached(tmp_path) == [] and str(tmp_path / "cache" / public.TCGA.file_names[0]) in message
-        assert (
-            message.rstrip().endswith("report=false seed=3 data=leukemia")
-            and "experiment=tcga_avg" in message
-        )
+        assert message.rstrip().endswith("report=false seed=3 data=leukemia") and "experiment=tcga_avg" in message
         assert "checksum" in cli(*TCGA, f"data.url={address}/file", fails=True) and cached(tmp_path) == []
     assert "failed or broke off" in cli(*TCGA, f"data.url={address}/file", fails=True)
 

@@ -62,12 +62,8 @@ def test_every_fit_of_a_large_batch_on_real_patients_is_accurate(l2, device, rng
     cohort = load_leukemia()
     X, y = cohort.expression.numpy(), (cohort.samples["mol.biol"] == "BCR/ABL").to_numpy()
     subsets, held = rng.integers(X.shape[1], size=(600, 60)), rng.random(128) < 0.4
-    quick, tight = (
-        fit_logistic(X[~held], y[~held], subsets, l2=l2, exact=e, device=device) for e in (False, True)
-    )
-    said = [
-        expit(np.einsum("spg,pg->sp", X[:, subsets], fits.coef) + fits.intercept) for fits in (quick, tight)
-    ]
+    quick, tight = (fit_logistic(X[~held], y[~held], subsets, l2=l2, exact=e, device=device) for e in (False, True))
+    said = [expit(np.einsum("spg,pg->sp", X[:, subsets], fits.coef) + fits.intercept) for fits in (quick, tight)]
     assert np.abs(said[0] - said[1]).max() < 1e-3
     expected = reference(X[~held][:, subsets[0]], y[~held], l2, on=X[:, subsets[0]])
     np.testing.assert_allclose(said[1][:, 0], expected, atol=1e-7)
@@ -143,9 +139,7 @@ def test_one_bad_problem_leaves_its_batch_alone(device, rng):
     fits = fit_logistic(X, labels, [[0, 1]] * 3 + [[2, 3]], sample_weight=weights, device=device)
     assert list(fits.status[[0, 1, 3]]) == ["converged", "separated", "converged"]
     assert np.isfinite(fits.coef).all() and np.isfinite(fits.intercept).all()
-    np.testing.assert_allclose(
-        probabilities(fits, 0, X[:-1, :2]), reference(X[:-1, :2], y[:-1], 1), atol=1e-3
-    )
+    np.testing.assert_allclose(probabilities(fits, 0, X[:-1, :2]), reference(X[:-1, :2], y[:-1], 1), atol=1e-3)
     np.testing.assert_allclose(probabilities(fits, 3, X[:, 2:4]), reference(X[:, 2:4], y, 1), atol=1e-3)
 
 

@@ -44,27 +44,21 @@ def test_a_missing_value_is_the_training_mean(classifier, planted, rng):
     gappy = np.where(rng.random(X.shape) < 0.1, np.nan, X)
     filled = np.where(np.isnan(gappy), np.nanmean(gappy[:40], 0), gappy)
     classifier.fit(torch.tensor(gappy[:40]), y[:40])
-    np.testing.assert_allclose(
-        classifier.predict_proba(gappy[40:]), classifier.predict_proba(filled[40:]), atol=1e-5
-    )
+    np.testing.assert_allclose(classifier.predict_proba(gappy[40:]), classifier.predict_proba(filled[40:]), atol=1e-5)
 
 
 def candidates(model, X, y):
     """Each candidate refitted by scikit-learn: its standardised genes and its probabilities."""
     standard = (X - X.mean(0)) / X.std(0, ddof=1)
     for subset in model.subsets_:
-        fit = LogisticRegression(C=1 / model.l2, solver="newton-cholesky", tol=1e-12).fit(
-            standard[:, subset], y
-        )
+        fit = LogisticRegression(C=1 / model.l2, solver="newton-cholesky", tol=1e-12).fit(standard[:, subset], y)
         yield standard[:, subset], fit.predict_proba(standard[:, subset])[:, 1]
 
 
 def test_averaging_is_the_mean_of_standardised_ridge_probabilities(planted, device):
     X, y = planted[0].to_numpy(float), planted[1] == "case"
     model = RandomSubsetClassifier(20, 8, l2=3, random_state=0, device=device).fit(X, y)
-    assert all(
-        len(set(subset)) == 20 for subset in model.subsets_
-    ) and model.effective_models_ == pytest.approx(8)
+    assert all(len(set(subset)) == 20 for subset in model.subsets_) and model.effective_models_ == pytest.approx(8)
     expected = np.mean([said for _, said in candidates(model, X, y)], 0)
     np.testing.assert_allclose(model.predict_proba(X)[:, 1], expected, atol=1e-3)
 
@@ -111,12 +105,8 @@ def test_pca_matches_scikit_learn(shape, scale, device, rng):
     scores, rank = ours.fit_transform(X), min(shape[0] - 1, shape[1])
     assert ours.n_components_ == rank
     signs = np.sign((ours.components_ * theirs.components_[:rank]).sum(1))
-    np.testing.assert_allclose(
-        ours.explained_variance_ratio_, theirs.explained_variance_ratio_[:rank], rtol=1e-6
-    )
-    np.testing.assert_allclose(
-        ours.transform(new) * signs, theirs.transform(new / divisor)[:, :rank], atol=1e-5
-    )
+    np.testing.assert_allclose(ours.explained_variance_ratio_, theirs.explained_variance_ratio_[:rank], rtol=1e-6)
+    np.testing.assert_allclose(ours.transform(new) * signs, theirs.transform(new / divisor)[:, :rank], atol=1e-5)
     np.testing.assert_allclose(ours.inverse_transform(scores), X, atol=1e-6)
     assert (np.take_along_axis(scores, np.abs(scores).argmax(0)[None], 0) > 0).all()
 

@@ -30,9 +30,7 @@ def evaluate(cohort, method, plan, question=None, seed=0):
 
 
 def estimates(tables):
-    return estimate(tables["metrics"], tables["predictions"], ["control", "case"], []).set_index(
-        ["model", "metric"]
-    )
+    return estimate(tables["metrics"], tables["predictions"], ["control", "case"], []).set_index(["model", "metric"])
 
 
 @given(SEEDS, st.integers(2, 4))
@@ -44,9 +42,7 @@ def test_metrics_match_scikit_learn_with_ties_and_weights(seed, classes):
     scores = said[:, 1] if classes == 2 else said
     expected = {
         "accuracy": metrics.accuracy_score(y, called, **options),
-        "sensitivity": metrics.recall_score(
-            y, called, average="binary" if classes == 2 else "macro", **options
-        ),
+        "sensitivity": metrics.recall_score(y, called, average="binary" if classes == 2 else "macro", **options),
         "balanced_accuracy": metrics.balanced_accuracy_score(y, called, **options),
         "auc": metrics.roc_auc_score(y, scores, multi_class="ovr", **options),
         "log_loss": metrics.log_loss(y, said, **options),
@@ -93,9 +89,7 @@ def test_permutation_moves_pure_groups_whole_and_shuffles_mixed_ones_within(rng)
     labels = np.array([1, 1, 1, 0, 0, 0, 0, 1, 0, 0, 1, 1])
     drawn = {tuple(labels[permute(labels, groups, patients, rng)]) for _ in range(300)}
     assert len(drawn) == 3 * 2 * 2
-    assert all(
-        len(set(each[:3])) == 1 and each[6] != each[7] and each[8] == each[9] != each[10] for each in drawn
-    )
+    assert all(len(set(each[:3])) == 1 and each[6] != each[7] and each[8] == each[9] != each[10] for each in drawn)
 
 
 def test_covariates_stay_with_the_labels_in_a_permutation():
@@ -133,13 +127,8 @@ def test_twin_samples_do_not_flatter():
 
 @pytest.mark.parametrize("method", METHODS, ids=lambda method: type(method).__name__)
 def test_auc_on_noise_averages_a_half(method):
-    tables = [
-        evaluate(make_synthetic(40, 400, 0, seed=seed), method, Plan(folds=3))["metrics"]
-        for seed in range(30)
-    ]
-    assert np.mean([table.query("model == 'model'")["auc"].mean() for table in tables]) == pytest.approx(
-        0.5, abs=0.075
-    )
+    tables = [evaluate(make_synthetic(40, 400, 0, seed=seed), method, Plan(folds=3))["metrics"] for seed in range(30)]
+    assert np.mean([table.query("model == 'model'")["auc"].mean() for table in tables]) == pytest.approx(0.5, abs=0.075)
     assert all((table.query("model == 'no_genes'")["auc"] == 0.5).all() for table in tables)
 
 
@@ -162,10 +151,7 @@ def test_intervals_cover_the_truth_on_noise():
         estimates(evaluate(make_synthetic(40, 200, 0, seed=seed), Averaging(20, 5), Plan(repeats=2)))
         for seed in range(30)
     ]
-    assert (
-        sum(each.loc[("model", "auc"), "low"] <= 0.5 <= each.loc[("model", "auc"), "high"] for each in found)
-        >= 26
-    )
+    assert sum(each.loc[("model", "auc"), "low"] <= 0.5 <= each.loc[("model", "auc"), "high"] for each in found) >= 26
 
 
 def test_intervals_narrow_with_patients_but_not_with_repeats():

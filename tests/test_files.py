@@ -48,11 +48,7 @@ def test_a_cohort_comes_back_whole(tmp_path):
 @pytest.mark.parametrize("path", sorted(STORED.glob("cohort-*.h5")), ids=lambda path: path.name)
 def test_stored_cohorts_still_open(path):
     cohort = read_cohort(path)
-    assert (
-        cohort.expression.shape == (20, 12)
-        and cohort.expression.isnan().sum() == 1
-        and cohort.notes == ("A note.",)
-    )
+    assert cohort.expression.shape == (20, 12) and cohort.expression.isnan().sum() == 1 and cohort.notes == ("A note.",)
     assert cohort.samples.iloc[0][["age", "site"]].tolist() == [40, "Zürich"] and pd.isna(
         cohort.samples["site"].iloc[2]
     )
@@ -84,9 +80,7 @@ def test_gene_order_extra_genes_and_company_change_no_prediction(saved, planted)
     (classifier, model), X = saved, planted[0]
     expected = classifier.predict_proba(X)[:, 0]
     shuffled = X.sample(frac=1, axis=1, random_state=0).assign(extra=1e6, note="text")
-    np.testing.assert_allclose(
-        model.predict(shuffled, device="cpu")["probability_case"], expected, atol=1e-12
-    )
+    np.testing.assert_allclose(model.predict(shuffled, device="cpu")["probability_case"], expected, atol=1e-12)
     np.testing.assert_allclose(
         model.predict(X[7:8].rename(columns=str.upper))["probability_case"], expected[7], atol=1e-12
     )
@@ -98,9 +92,7 @@ def test_missing_genes_and_another_scale_stop_a_prediction(saved, planted):
     with pytest.raises(InputError, match=f"(?s)1 of the model's .* {gene}.*allow_missing_genes"):
         model.predict(X.drop(columns=gene))
     filled = model.predict(X.drop(columns=gene), allow_missing_genes=True)["probability_case"]
-    np.testing.assert_allclose(
-        filled, model.predict(X.assign(**{gene: X[gene].mean()}))["probability_case"], atol=1e-5
-    )
+    np.testing.assert_allclose(filled, model.predict(X.assign(**{gene: X[gene].mean()}))["probability_case"], atol=1e-5)
     for other in (2**X, X * np.log(2), (X - X.mean()) / X.std()):
         with pytest.raises(InputError, match=r"(?s)60 of 60 samples.*allow_other_scale"):
             model.predict(other)

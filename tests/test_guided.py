@@ -36,9 +36,7 @@ def test_its_probabilities_are_calibrated():
 def test_on_noise_it_falls_back_to_the_class_shares(rng):
     y = (np.arange(80) < 20).astype(int)
     said = [
-        GuidedSubsetClassifier(0)
-        .fit(rng.normal(size=(80, 2000)), y)
-        .predict_proba(rng.normal(size=(100, 2000)))
+        GuidedSubsetClassifier(0).fit(rng.normal(size=(80, 2000)), y).predict_proba(rng.normal(size=(100, 2000)))
         for _ in range(8)
     ]
     assert np.abs(np.array(said)[..., 1] - 0.25).mean() < 0.04
@@ -54,9 +52,7 @@ def test_five_classes_one_of_them_rare(device):
 
 def test_a_class_of_one_does_not_break_it(rng):
     said = (
-        GuidedSubsetClassifier(0)
-        .fit(rng.normal(size=(21, 50)), [0] * 20 + [1])
-        .predict_proba(rng.normal(size=(9, 50)))
+        GuidedSubsetClassifier(0).fit(rng.normal(size=(21, 50)), [0] * 20 + [1]).predict_proba(rng.normal(size=(9, 50)))
     )
     assert (said[:, 0] > 0.7).all()
 
@@ -73,8 +69,7 @@ def test_numeric_and_categorical_covariates_are_used(rng):
     model = GuidedSubsetClassifier(0, covariates=["age", "smoker"]).fit(frame[:300], y[:300])
     assert log_loss(y[300:], model.predict_proba(frame[300:])) < log_loss(y[300:], risk[300:]) + 0.08
     assert (
-        model.feature_importances_.argmax() == 0
-        and np.isfinite(model.predict_proba(frame.assign(smoker="pipe"))).all()
+        model.feature_importances_.argmax() == 0 and np.isfinite(model.predict_proba(frame.assign(smoker="pipe"))).all()
     )
     with pytest.raises(InputError, match="'age' is numeric, but sample 0 has 'old'"):
         model.predict(frame.assign(age="old"))

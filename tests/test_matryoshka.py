@@ -17,9 +17,7 @@ from cage_torch.solvers.separability import WideSeparator
 
 def separable(X, y):
     rows = np.column_stack([X, np.ones(len(y))]) * (2 * y - 1)[:, None]
-    return (
-        linprog(np.zeros(rows.shape[1]), A_ub=-rows, b_ub=-np.ones(len(y)), bounds=(None, None)).status == 0
-    )
+    return linprog(np.zeros(rows.shape[1]), A_ub=-rows, b_ub=-np.ones(len(y)), bounds=(None, None)).status == 0
 
 
 def exhaustive_mnm(X, y):
@@ -95,10 +93,7 @@ def test_a_constructed_cohort_with_the_structure_of_table_1(rng):
         [2, 3, 0, 1],
         [3, 1, 4, 4],
     ]
-    assert (
-        result.trace[["SM", "IT", "MNM", "SUM"]].to_numpy().tolist() == table_1
-        and result.trace["proven"].all()
-    )
+    assert result.trace[["SM", "IT", "MNM", "SUM"]].to_numpy().tolist() == table_1 and result.trace["proven"].all()
 
 
 @pytest.mark.parametrize("minimal", [False, True])
@@ -107,15 +102,11 @@ def test_sets_are_disjoint_separate_and_exhaust_the_cohort(minimal, device, rng)
     X = rng.normal(size=(24, 90)) * rng.lognormal(0, 3, 90)
     X[:, 0], X[:, 1] = 5, X[:, 2]
     result = matryoshka(X, y, minimal=minimal, device=device)
-    assert (
-        sorted(np.concatenate([*result.sets, result.remainder])) == list(range(90)) and len(result.sets) > 6
-    )
+    assert sorted(np.concatenate([*result.sets, result.remainder])) == list(range(90)) and len(result.sets) > 6
     assert not separable(X[:, result.remainder], y) and result.mnm > 0
     for plane in result.hyperplanes:
         assert ((X[:, plane.genes] @ plane.coef + plane.intercept) * (2 * y - 1) > 0).all()
-        assert not minimal or not any(
-            separable(X[:, np.setdiff1d(plane.genes, gene)], y) for gene in plane.genes
-        )
+        assert not minimal or not any(separable(X[:, np.setdiff1d(plane.genes, gene)], y) for gene in plane.genes)
 
 
 def test_a_cohort_that_does_not_separate_gives_its_mnm():

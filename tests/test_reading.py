@@ -60,9 +60,7 @@ SPELLINGS = {
     "annotations": MATRIX.assign(Entrez_Gene_Id=range(4), Length=9, about='a, "b"\nc').to_csv(),
     "totals": CSV + "Total,1,2,3\n__no_feature,1,2,3\n",
     "samples in rows": MATRIX.T.to_csv(),
-    "samples in rows, with annotations": MATRIX.T.assign(age=[50, 60, 70], site="x").to_csv(
-        sep=";", decimal=","
-    ),
+    "samples in rows, with annotations": MATRIX.T.assign(age=[50, 60, 70], site="x").to_csv(sep=";", decimal=","),
 }
 
 
@@ -165,7 +163,10 @@ def test_geo_series_matrices(file):
 
 
 def test_featurecounts_columns_are_not_patients(file):
-    table = "# Program:featureCounts\nGeneid\tChr\tStart\tEnd\tStrand\tLength\tbam/s1.bam\tbam/s2.sorted.bam\nA\t1\t5\t9\t+\t4\t7\t0\nB\t1;1\t5;6\t9;9\t+;+\t4\t1\t2\n"
+    table = (
+        "# Program:featureCounts\nGeneid\tChr\tStart\tEnd\tStrand\tLength\tbam/s1.bam\tbam/s2.sorted.bam\n"
+        "A\t1\t5\t9\t+\t4\t7\t0\nB\t1;1\t5;6\t9;9\t+;+\t4\t1\t2\n"
+    )
     read = read_cohort(file(table), file("run,label\ns2,x\ns1,y\n", "sheet.csv"))
     assert read.expression.tolist() == [[7, 1], [0, 2]] and list(read.samples["label"]) == ["y", "x"]
 
@@ -182,9 +183,7 @@ def test_labels_inside_the_table(file):
 
 def test_a_sample_may_start_with_a_thousand_empty_cells(file, monkeypatch):
     monkeypatch.setattr(cells, "BLOCK_CHARACTERS", 500)
-    read = read_cohort(
-        file("gene\ta\tb\n" + "".join(f"g{n}\t1\t{n if n > 1100 else ''}\n" for n in range(1200)))
-    )
+    read = read_cohort(file("gene\ta\tb\n" + "".join(f"g{n}\t1\t{n if n > 1100 else ''}\n" for n in range(1200))))
     assert read.expression.shape == (2, 1200) and read.expression[1, -1] == 1199
 
 
@@ -262,19 +261,13 @@ def test_the_size_limit_stops_the_reading_early(file, monkeypatch):
     st.booleans(),
     st.sampled_from([0, 1, 2]),
 )
-def test_whatever_pandas_writes_is_read_back(
-    file, monkeypatch, seed, separator, decimal, transposed, quoting
-):
+def test_whatever_pandas_writes_is_read_back(file, monkeypatch, seed, separator, decimal, transposed, quoting):
     monkeypatch.setattr(cells, "BLOCK_CHARACTERS", 64)
     rng = np.random.default_rng(seed)
     values = rng.normal(size=(rng.integers(2, 90), rng.integers(2, 9))) * 10.0 ** rng.integers(-6, 6)
     values[1:][rng.random(values[1:].shape) < 0.1] = np.nan
-    frame = pd.DataFrame(
-        values, [f'g{n},"é";x' for n in range(len(values))], [f"0{n}" for n in range(values.shape[1])]
-    )
-    text = (frame.T if transposed else frame).to_csv(
-        sep=separator, decimal=decimal, quoting=quoting, na_rep="NA"
-    )
+    frame = pd.DataFrame(values, [f'g{n},"é";x' for n in range(len(values))], [f"0{n}" for n in range(values.shape[1])])
+    text = (frame.T if transposed else frame).to_csv(sep=separator, decimal=decimal, quoting=quoting, na_rep="NA")
     read = read_cohort(file(text), genes_in="columns" if transposed else "rows")
     assert list(read.genes) == list(frame.index) and list(read.samples.index) == list(frame.columns)
     np.testing.assert_allclose(read.expression, values.T, rtol=1e-6)

@@ -59,9 +59,7 @@ def visit(browser, path):
     assert troubles == [] and page.locator("img, script").count() == 0
     for figure in page.locator("figure").all():
         assert figure.locator("svg").bounding_box()["height"] > 100 and figure.locator("svg path").count() > 5
-        ElementTree.fromstring(
-            base64.b64decode(figure.locator("a[download]").get_attribute("href").partition(",")[2])
-        )
+        ElementTree.fromstring(base64.b64decode(figure.locator("a[download]").get_attribute("href").partition(",")[2]))
     return page
 
 
@@ -71,9 +69,7 @@ def test_a_report_draws_offline_and_shows_html_as_text(study, browser, awkward, 
     cli("run", f"experiment={study}", *awkward, *settings, "hydra.run.dir=out")
     report = tmp_path / "out" / "report.html"
     page = visit(browser, report)
-    assert set(
-        page.locator("h3").all_inner_texts()
-    ) >= EVERY_CLASSIFIER | figures and "chance" in page.inner_text("h1")
+    assert set(page.locator("h3").all_inner_texts()) >= EVERY_CLASSIFIER | figures and "chance" in page.inner_text("h1")
     assert f"</td>{HTML}planted" in page.inner_text("body")
     assert ("3 stratified splits" if study == "averaging" else "2-fold") in page.inner_text("body")
     first = report.read_text(encoding="utf-8")

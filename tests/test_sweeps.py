@@ -17,16 +17,11 @@ QUICK = ("evaluation.repeats=2", "model.n_candidates=4", "report=false")
 
 
 def test_a_failed_job_is_listed_and_stops_no_other(cli, tmp_path):
-    assert "2 of the sweep's jobs" in cli(
-        "run", "-m", *SMALL, *QUICK, "model.subset_size=0,5", "seed=0,1", fails=True
-    )
+    assert "2 of the sweep's jobs" in cli("run", "-m", *SMALL, *QUICK, "model.subset_size=0,5", "seed=0,1", fails=True)
     (sweep,) = (tmp_path / "multirun").iterdir()
     summary = pd.read_csv(sweep / "summary.csv")
     assert list(summary.columns[:4]) == ["job", "seed", "model.subset_size", "status"]
-    assert (
-        list(summary["status"]) == ["failed", "failed", "done", "done"]
-        and "subset_size must" in summary["error"][0]
-    )
+    assert list(summary["status"]) == ["failed", "failed", "done", "done"] and "subset_size must" in summary["error"][0]
     assert summary["auc"][3] == pytest.approx(
         pd.read_csv(sweep / "3" / "metrics.csv").query("model == 'random_subsets'")["auc"].mean()
     )
@@ -82,8 +77,7 @@ def test_merged_shards_equal_one_job(experiment, cli, tmp_path):
         )
         pd.testing.assert_frame_equal(one, merged, atol=1e-4)
     verdicts = [
-        json.loads((tmp_path / folder / "run.json").read_text())["verdict"]
-        for folder in ("one", "sweep/merged-0")
+        json.loads((tmp_path / folder / "run.json").read_text())["verdict"] for folder in ("one", "sweep/merged-0")
     ]
     assert verdicts[0] == verdicts[1] and (tmp_path / "sweep" / "merged-0" / "model.h5").exists()
     (tmp_path / "sweep" / "2" / "run.json").unlink()

@@ -9,17 +9,15 @@ from cage_torch import InputError, make_synthetic
 from cage_torch.device import Compute
 from cage_torch.evaluation.evaluate import Contender, Evaluator
 from cage_torch.evaluation.splits import Plan
+from cage_torch.evaluation.task import Question, define_task
 from cage_torch.methods.averaging import Averaging
 from cage_torch.methods.guided import Guided
-from cage_torch.evaluation.task import Question, define_task
 from cage_torch.transform import Transform, survey
 
 
 def cohort_with(ids=None, **columns):
     count = len(next(iter(columns.values())))
-    return replace(
-        make_synthetic(count, 30), samples=pd.DataFrame(columns, ids or [f"s{n}" for n in range(count)])
-    )
+    return replace(make_synthetic(count, 30), samples=pd.DataFrame(columns, ids or [f"s{n}" for n in range(count)]))
 
 
 def test_labels_are_merged_and_missing_ones_named():
@@ -67,9 +65,7 @@ def test_mistakes_are_named(question, message):
 
 def test_patients_are_known_by_column_barcode_and_profile():
     ids = ["TCGA-A3-3306-01", "TCGA.A3.3306.11", "c", "d", "e", "f", "g", "h"]
-    cohort = cohort_with(
-        ids, label=list("abababab"), **{"Patient ID": [None, None, "p", "P ", "q", None, None, None]}
-    )
+    cohort = cohort_with(ids, label=list("abababab"), **{"Patient ID": [None, None, "p", "P ", "q", None, None, None]})
     cohort.expression[5] = cohort.expression[4]
     assert list(define_task(cohort, Question("label")).patients) == [0, 0, 1, 1, 2, 2, 3, 4]
 

@@ -61,9 +61,7 @@ def _start(settings: RunSettings) -> Job:
         return Job(settings, Terminal())
     except Unreachable as error:
         kept = [
-            each
-            for each in HydraConfig.get().overrides.task
-            if not each.lstrip("+").startswith(("data", "validation"))
+            each for each in HydraConfig.get().overrides.task if not each.lstrip("+").startswith(("data", "validation"))
         ]
         offline = shlex.join(["python", "-m", "cage_torch.run", *kept, "data=leukemia"])
         raise InputError(f"{error}\nTo run on the bundled cohort instead: {offline}") from error

@@ -18,9 +18,7 @@ class Terminal(Console):
     @contextmanager
     def progress(self, what: str) -> Iterator[Progress]:
         layout = "{desc}: {percentage:3.0f}% |{bar:24}| {n_fmt}/{total_fmt} [{elapsed}<{remaining}]"
-        with tqdm(
-            desc=what, total=1, bar_format=layout, mininterval=0.2 if sys.stderr.isatty() else 10
-        ) as bar:
+        with tqdm(desc=what, total=1, bar_format=layout, mininterval=0.2 if sys.stderr.isatty() else 10) as bar:
 
             def advance(done: int, total: int) -> None:
                 bar.total = total

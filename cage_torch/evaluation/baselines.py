@@ -19,7 +19,4 @@ def prevalence(table: Table, sets: Sequence[TrainingSet]) -> list[Fit]:
     log_priors, losses = table.compute.tensor(np.log(shares)), -(shares * np.log(shares)).sum(1)
     empty, zero, one = log_priors.new_empty(1, 0), log_priors.new_zeros(1), log_priors.new_ones(1)
     flat = partial(Predictor, "softmax", empty.long(), empty, empty, zero, one, slopes=zero, reach=empty)
-    return [
-        Fit(flat(log_prior=row), {"train_log_loss": loss})
-        for row, loss in zip(log_priors, losses, strict=True)
-    ]
+    return [Fit(flat(log_prior=row), {"train_log_loss": loss}) for row, loss in zip(log_priors, losses, strict=True)]

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,7 @@ from cage_torch.device import Compute, full_precision
 from cage_torch.evaluation.baselines import NO_GENES, prevalence
 from cage_torch.evaluation.genes import GeneTally
 from cage_torch.evaluation.labels import REST
-from cage_torch.evaluation.metrics import score
+from cage_torch.evaluation.metrics import METRICS, score
 from cage_torch.evaluation.splits import Plan, Split, splits_of, whole
 from cage_torch.evaluation.task import Task
 from cage_torch.methods.model import Model, prediction_table
@@ -82,12 +81,10 @@ class Evaluator:
 
         step = max(1, contenders[0].splits_at_once // each)
         for start in range(0, len(permutations), step):
-            shuffled = [
-                s for p in permutations[start : start + step] for s in splits_of(task, plan, self.seed, 0, p)
-            ]
+            shuffled = [s for p in permutations[start : start + step] for s in splits_of(task, plan, self.seed, 0, p)]
             for table, batch, fits in self._fit(contenders[0], shuffled):
                 for split, log_proba in zip(batch, self._predict(table, batch, fits), strict=True):
-                    auc = score(log_proba[None], task.labels[split.donors[split.test]])["auc"][0]
+                    auc = score(log_proba, task.labels[split.donors[split.test]])["auc"][0]
                     null.append((split.permutation, auc))
                 progress(done := min(total, done + len(batch)), total)
 
@@ -124,9 +121,7 @@ class Evaluator:
         model = Model(predictor, task.cohort.genes, task.classes, self.transform, scale, task.encoding, about)
         return model.remember(expression, self.whole.training_set(task))
 
-    def _fit(
-        self, contender: Contender, splits: Sequence[Split]
-    ) -> Iterator[tuple[Table, list[Split], list[Fit]]]:
+    def _fit(self, contender: Contender, splits: Sequence[Split]) -> Iterator[tuple[Table, list[Split], list[Fit]]]:
         """Fit in batches, each of splits whose training samples call for the same transform."""
         alike = defaultdict(list)
         for split in splits:
@@ -143,65 +138,47 @@ class Evaluator:
             del table
 
     def _predict(self, table: Table, batch: list[Split], fits: list[Fit]) -> list[np.ndarray]:
-        """Each split's held-out log-probabilities, fetched from the device in one piece."""
+        """Each split's held-out log-probabilities, fetched from the device in one piece.
+
+        Each is [models, samples, classes], with the main model first and any variants after it.
+        """
         pieces = []
         for split, fit in zip(batch, fits, strict=True):
-            known = self.task.covariates
+            known, test = self.task.covariates, self.compute.tensor(split.test)
             covariates = None if known is None else self.compute.tensor(known[split.donors[split.test]])
-            scores = fit.predictor.scores(table, self.compute.tensor(split.test), covariates)
-            pieces.append(fit.predictor.log_proba(scores))
-        return _fetch(pieces)
+            scores = fit.predictor.scores(table, test, covariates)
+            pieces.append(fit.predictor.log_proba(scores)[None])
+            if fit.variants and not split.permutation:
+                logits = scores if fit.variants.logits is None else fit.variants.logits[:, test]
+                pieces[-1] = torch.cat([pieces[-1], two_class_log_proba(logits)])
+        flat = torch.cat([piece.flatten() for piece in pieces]).cpu().split([each.numel() for each in pieces])
+        return [values.view(piece.shape).numpy() for values, piece in zip(flat, pieces, strict=True)]
 
     def _metrics(
         self, contender: Contender, batch: list[Split], fits: list[Fit], held_out: list[np.ndarray]
     ) -> Iterator[dict[str, Any]]:
-        sides = [
-            two_class_log_proba(fit.variants.logits(self.compute.tensor(split.test)))
-            for split, fit in zip(batch, fits, strict=True)
-            if fit.variants
-        ]
-        fetched = iter(_fetch(sides))
         for split, fit, log_proba in zip(batch, fits, held_out, strict=True):
-            labels = self.task.labels[split.test]
-            row = partial(self._row, contender, split)
-            yield row(contender.name, score(log_proba[None], labels), 0, fit.details)
-            if fit.variants:
-                scores = score(next(fetched), labels)
-                if fit.variants.details is None:
-                    yield row(
-                        fit.variants.name,
-                        {name: values.mean(keepdims=True) for name, values in scores.items()},
-                        0,
-                        {},
-                    )
-                for number, details in enumerate(fit.variants.details or ()):
-                    yield row(fit.variants.name, scores, number, details)
+            scores = np.column_stack(list(score(log_proba, self.task.labels[split.test]).values()))
+            rows = [(contender.name, scores[0], fit.details)]
+            if fit.variants and fit.variants.details is None:
+                rows.append((fit.variants.name, scores[1:].mean(0), {}))
+            elif fit.variants and fit.variants.details:
+                rows += [(fit.variants.name, *each) for each in zip(scores[1:], fit.variants.details, strict=True)]
+            for name, values, details in rows:
+                yield {
+                    "cohort": self.task.cohort.name,
+                    "model": name,
+                    **contender.setting,
+                    "split": split.number,
+                    "repeat": split.repeat,
+                    "n_train": len(split.train),
+                    "n_test": len(split.test),
+                    **dict(zip(METRICS, values, strict=True)),
+                    **details,
+                }
 
-    def _row(
-        self,
-        contender: Contender,
-        split: Split,
-        name: str,
-        scores: dict[str, np.ndarray],
-        at: int,
-        details: dict[str, Any],
-    ) -> dict[str, Any]:
-        return {
-            "cohort": self.task.cohort.name,
-            "model": name,
-            **contender.setting,
-            "split": split.number,
-            "repeat": split.repeat,
-            "n_train": len(split.train),
-            "n_test": len(split.test),
-            **{metric: values[at] for metric, values in scores.items()},
-            **details,
-        }
-
-    def _predictions(
-        self, contender: Contender, batch: list[Split], held_out: list[np.ndarray]
-    ) -> pd.DataFrame:
-        task, log_proba = self.task, np.concatenate(held_out)
+    def _predictions(self, contender: Contender, batch: list[Split], held_out: list[np.ndarray]) -> pd.DataFrame:
+        task, log_proba = self.task, np.concatenate([each[0] for each in held_out])
         test, sizes = np.concatenate([split.test for split in batch]), [len(split.test) for split in batch]
         who = {
             "cohort": task.cohort.name,
@@ -211,13 +188,4 @@ class Evaluator:
             "sample": task.cohort.samples.index[test],
             "patient": task.patients[test] + 1,
         }
-        return pd.concat(
-            [pd.DataFrame(who), prediction_table(log_proba, task.classes, task.labels[test])], axis=1
-        )
-
-
-def _fetch(pieces: Sequence[torch.Tensor]) -> list[np.ndarray]:
-    if not pieces:
-        return []
-    flat = torch.cat([piece.flatten() for piece in pieces]).cpu().split([piece.numel() for piece in pieces])
-    return [values.view(piece.shape).numpy() for values, piece in zip(flat, pieces, strict=True)]
+        return pd.concat([pd.DataFrame(who), prediction_table(log_proba, task.classes, task.labels[test])], axis=1)

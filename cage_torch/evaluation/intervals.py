@@ -58,16 +58,13 @@ def _name(key: tuple[object, ...]) -> tuple[str, ...]:
     return tuple("" if pd.isna(part) else str(part).removesuffix(".0") for part in key)
 
 
-def _draw(
-    rows: pd.DataFrame, classes: Sequence[str], weights: np.ndarray, patients: pd.Index
-) -> dict[str, np.ndarray]:
+def _draw(rows: pd.DataFrame, classes: Sequence[str], weights: np.ndarray, patients: pd.Index) -> dict[str, np.ndarray]:
     """Each metric in each draw, computed within splits and then averaged, as the estimate is."""
     labels, patient = pd.Index(classes).get_indexer(rows["label"]), patients.get_indexer(rows["patient"])
     log_proba = np.log(rows[[f"probability_{name}" for name in classes]].to_numpy().clip(1e-300))
     log_proba[np.arange(len(rows)), labels] = -rows["log_loss"].to_numpy()
     scored = [
-        score(log_proba[None, at], labels[at], weights[:, patient[at]])
-        for at in rows.groupby("split").indices.values()
+        score(log_proba[None, at], labels[at], weights[:, patient[at]]) for at in rows.groupby("split").indices.values()
     ]
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
         return {metric: np.nanmean([each[metric] for each in scored], 0) for metric in METRICS}

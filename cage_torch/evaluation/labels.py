@@ -22,9 +22,7 @@ _LABEL_NAMES = (
     "phenotype",
     "outcome",
 )
-_NEGATIVE = re.compile(
-    r"(non?|not)([-_ ].*)?|neg(ative)?|normal|control|ctrl|healthy|benign|false|n|-|wt|good|0", re.I
-)
+_NEGATIVE = re.compile(r"(non?|not)([-_ ].*)?|neg(ative)?|normal|control|ctrl|healthy|benign|false|n|-|wt|good|0", re.I)
 
 
 def with_column(cohort: Cohort, wanted: object, what: str) -> tuple[Cohort, str]:
@@ -33,22 +31,16 @@ def with_column(cohort: Cohort, wanted: object, what: str) -> tuple[Cohort, str]
     if str(wanted) in cohort.genes and folded(wanted) not in map(folded, names):
         return cohort.genes_as_annotations(cohort.genes.get_indexer([str(wanted)])), str(wanted)
     if not names:
-        raise InputError(
-            f"There is no {what} '{wanted}': the cohort has no annotations. Give them in data.samples."
-        )
+        raise InputError(f"There is no {what} '{wanted}': the cohort has no annotations. Give them in data.samples.")
     return cohort, pick(wanted, names, what)
 
 
 def guess_label(annotations: pd.DataFrame) -> str:
     """The one column that could hold classes or, of several, the one that is named so."""
     if annotations.shape[1] == 0:
-        raise InputError(
-            "The cohort has no labels. Give a sample sheet in data.samples, and its column in data.label."
-        )
+        raise InputError("The cohort has no labels. Give a sample sheet in data.samples, and its column in data.label.")
     most = min(MOST_CLASSES, len(annotations) // 2)
-    possible = [
-        str(name) for name, column in annotations.items() if 2 <= as_categories(column).nunique() <= most
-    ]
+    possible = [str(name) for name, column in annotations.items() if 2 <= as_categories(column).nunique() <= most]
     named = [name for name in possible if folded(name) in _LABEL_NAMES]
     for choice in (possible, named, list(annotations.columns)):
         if len(choice) == 1:
@@ -71,18 +63,14 @@ def read_labels(column: pd.Series, pattern: str | None = None) -> pd.Series:
     return as_categories(found.map(lambda match: match[match.lastindex or 0]).reindex(labels.index))
 
 
-def choose_classes(
-    labels: pd.Series, wanted: Sequence[object], positive: object | None
-) -> tuple[pd.Series, list[str]]:
+def choose_classes(labels: pd.Series, wanted: Sequence[object], positive: object | None) -> tuple[pd.Series, list[str]]:
     """The labels of the samples that take part, and the classes in order; of two, the positive is last."""
     present = sorted(labels.dropna().unique())
     what = f"class in '{labels.name}' named"
     classes = sorted({pick(name, present, what) for name in wanted}) or present
     labels = labels.where(labels.isin(classes))
     if len(classes) < 2:
-        raise InputError(
-            f"'{labels.name}' needs at least two classes, but has only: {some(classes) or '(none)'}."
-        )
+        raise InputError(f"'{labels.name}' needs at least two classes, but has only: {some(classes) or '(none)'}.")
     if positive is not None:
         chosen = pick(positive, classes, what)
         if len(classes) > 2:
@@ -99,4 +87,4 @@ def choose_classes(
     numbers, words = as_numbers(pd.Series(classes))
     if not len(words):
         return labels, [classes[place] for place in numbers.argsort()]
-    return labels, sorted(classes[::-1], key=lambda name: not _NEGATIVE.fullmatch(name))
+    return labels, sorted(classes, key=lambda name: bool(_NEGATIVE.fullmatch(name)))[::-1]

@@ -5,9 +5,7 @@ import numpy as np
 METRICS = ("accuracy", "sensitivity", "specificity", "balanced_accuracy", "auc", "log_loss", "brier")
 
 
-def score(
-    log_proba: np.ndarray, labels: np.ndarray, weights: np.ndarray | None = None
-) -> dict[str, np.ndarray]:
+def score(log_proba: np.ndarray, labels: np.ndarray, weights: np.ndarray | None = None) -> dict[str, np.ndarray]:
     """Every metric, as [models] or [weightings]; NaN where the samples cannot define it.
 
     `log_proba` is [models, samples, classes], and `weights`, for one model, is [weightings, samples].
@@ -17,25 +15,31 @@ def score(
     weights = np.ones((1, len(labels))) if weights is None else weights
     classes = log_proba.shape[2]
     truth, called = labels[:, None] == np.arange(classes), log_proba.argmax(2)
-    present = np.flatnonzero(truth.any(0))
-    focus = [1] if classes == 2 else list(present)
+    present = np.flatnonzero(truth.any(0)).tolist()
+    focus = [1] if classes == 2 else present
 
-    def mean(values: np.ndarray, among: np.ndarray | bool = True) -> np.ndarray:
-        counted = np.broadcast_to(among, labels.shape).astype(float)
-        return (weights @ (values * counted).T).ravel() / (weights @ counted)
+    def mean(values: np.ndarray, among: np.ndarray | slice = slice(None)) -> np.ndarray:
+        counted = weights[:, among]
+        return (counted @ values[:, among].T).ravel() / counted.sum(1)
+
+    def average(parts: list[np.ndarray]) -> np.ndarray:
+        return sum(parts[1:], parts[0]) / len(parts)
 
     with np.errstate(invalid="ignore", divide="ignore"):
-        recall = {k: mean(called == k, truth[:, k]) for k in {*present, *focus}}
-        odds = log_proba - log_proba[:, :, ::-1] if classes == 2 else log_proba
+        right = (called == labels).astype(float)
+        recall = {k: mean(right, truth[:, k]) for k in {*present, *focus}}
+        if classes == 2:
+            ranks, brier = {1: log_proba[:, :, 1] - log_proba[:, :, 0]}, np.exp(2 * log_proba[:, ~truth])
+        else:
+            ranks, brier = {k: log_proba[:, :, k] for k in focus}, np.square(np.exp(log_proba) - truth).sum(2)
         return {
-            "accuracy": mean(called == labels),
-            "sensitivity": np.mean([recall[k] for k in focus], 0),
-            "specificity": np.mean([mean(called != k, ~truth[:, k]) for k in focus], 0),
-            "balanced_accuracy": np.mean([recall[k] for k in present], 0)
-            * (1 if len(present) > 1 else np.nan),
-            "auc": np.mean([_auc(odds[:, :, k], truth[:, k], weights) for k in focus], 0),
+            "accuracy": mean(right),
+            "sensitivity": average([recall[k] for k in focus]),
+            "specificity": average([mean(called != k, ~truth[:, k]) for k in focus]),
+            "balanced_accuracy": average([recall[k] for k in present]) * (1 if len(present) > 1 else np.nan),
+            "auc": average([_auc(ranks[k], truth[:, k], weights) for k in focus]),
             "log_loss": mean(-log_proba[:, truth]),
-            "brier": mean(np.square(np.exp(log_proba) - truth).sum(2)) / (2 if classes == 2 else 1),
+            "brier": mean(brier),
         }
 
 
@@ -44,7 +48,8 @@ def _auc(scores: np.ndarray, positive: np.ndarray, weights: np.ndarray) -> np.nd
     order = scores.argsort(1)
     ranked, positive = np.take_along_axis(scores, order, 1), positive[order]
     weights = weights[:, order].reshape(-1, len(order[0]))
-    steps = np.pad(ranked[:, 1:] != ranked[:, :-1], ((0, 0), (1, 1)), constant_values=True)
+    steps = np.ones((len(ranked), ranked.shape[1] + 1), bool)
+    steps[:, 1:-1] = ranked[:, 1:] != ranked[:, :-1]
     negatives = weights * ~positive
     through = negatives.cumsum(1)
     below = np.maximum.accumulate((through - negatives) * steps[:, :-1], 1)

@@ -36,9 +36,7 @@ class Plan:
         """With as many permutations as a cohort of this size allows in a few minutes on a CPU."""
         samples, genes = task.cohort.expression.shape
         work = samples * (genes + 50 * samples) * (1 if len(task.classes) == 2 else len(task.classes) / 2)
-        return replace(
-            self, permutations=99 if work <= 5e6 else 39 if work <= 2e7 else 19 if work <= 1e8 else 0
-        )
+        return replace(self, permutations=99 if work <= 5e6 else 39 if work <= 2e7 else 19 if work <= 1e8 else 0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,9 +58,7 @@ class Split:
 
 def whole(task: Task, seed: int) -> Split:
     """Train on all but an external cohort, and test on that."""
-    return Split(
-        0, 0, 0, task.training, np.flatnonzero(task.validation), np.arange(len(task.labels)), (seed,)
-    )
+    return Split(0, 0, 0, task.training, np.flatnonzero(task.validation), np.arange(len(task.labels)), (seed,))
 
 
 def splits_of(task: Task, plan: Plan, seed: int, repeat: int, permutation: int = 0) -> list[Split]:
@@ -105,9 +101,7 @@ def splits_of(task: Task, plan: Plan, seed: int, repeat: int, permutation: int =
     ]
 
 
-def permute(
-    labels: np.ndarray, groups: np.ndarray, patients: np.ndarray, rng: np.random.Generator
-) -> np.ndarray:
+def permute(labels: np.ndarray, groups: np.ndarray, patients: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """A donor for each sample. Groups with one label trade it whole; mixed groups shuffle within."""
     donors = np.arange(len(labels))
     if not len(labels):

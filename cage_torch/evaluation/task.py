@@ -61,18 +61,14 @@ class Task:
                 "data.positive, or use experiment=classify."
             )
         if self.covariates is not None:
-            raise InputError(
-                f"{study} does not use covariates. Drop data.covariates, or use experiment=classify."
-            )
+            raise InputError(f"{study} does not use covariates. Drop data.covariates, or use experiment=classify.")
 
 
 def select(cohort: Cohort, column: object, values: object) -> tuple[Cohort, np.ndarray]:
     """Which samples have one of these values of an annotation."""
     cohort, name = with_column(cohort, column, "column")
     cells = as_categories(cohort.samples[name])
-    chosen = [
-        pick(value, sorted(cells.dropna().unique()), f"value in '{name}' like") for value in listed(values)
-    ]
+    chosen = [pick(value, sorted(cells.dropna().unique()), f"value in '{name}' like") for value in listed(values)]
     return cohort, cells.isin(chosen).to_numpy()
 
 
@@ -96,14 +92,10 @@ def define_task(cohort: Cohort, question: Question, validation: np.ndarray | Non
 
     given = read_labels(cohort.samples[label], question.label_pattern)
     labels, classes = choose_classes(given.where(keep), listed(question.classes), question.positive)
-    cohort = cohort.noting(
-        *_label_notes(as_text(cohort.samples[label])[keep], given[keep], labels[keep], question)
-    )
+    cohort = cohort.noting(*_label_notes(as_text(cohort.samples[label])[keep], given[keep], labels[keep], question))
     keep = labels.notna().to_numpy()
     if (empty := keep & np.isnan(np.fmax.reduce(cohort.expression.numpy(), 1))).any():
-        cohort = cohort.noting(
-            f"Left out {empty.sum():,} samples with no values: {some(labels.index[empty])}."
-        )
+        cohort = cohort.noting(f"Left out {empty.sum():,} samples with no values: {some(labels.index[empty])}.")
         keep = keep & ~empty
 
     columns = patient_columns(cohort.samples) if question.patient is None else [named.get(question.patient)]
@@ -143,14 +135,10 @@ def define_task(cohort: Cohort, question: Question, validation: np.ndarray | Non
 def _label_notes(written: pd.Series, given: pd.Series, labels: pd.Series, question: Question) -> list[str]:
     notes = []
     if question.label_pattern is None and (respelled := given.notna() & (written != given)).any():
-        pairs = dict.fromkeys(
-            f"'{a}' as '{b}'" for a, b in zip(written[respelled], given[respelled], strict=True)
-        )
+        pairs = dict.fromkeys(f"'{a}' as '{b}'" for a, b in zip(written[respelled], given[respelled], strict=True))
         notes.append(f"Merged labels that differ only in case or spaces: {some(pairs)}.")
     if given.isna().any():
-        notes.append(
-            f"Left out {given.isna().sum():,} samples with no label: {some(given.index[given.isna()], 20)}."
-        )
+        notes.append(f"Left out {given.isna().sum():,} samples with no label: {some(given.index[given.isna()], 20)}.")
     if len(others := given[labels.isna()].dropna()):
         notes.append(f"Left out {len(others):,} samples of other classes: {some(sorted(others.unique()))}.")
     return notes
@@ -161,7 +149,8 @@ def _require_enough(task: Task) -> None:
         members = task.training[task.labels[task.training] == number]
         if len(members) < 2:
             raise InputError(
-                f"The class '{name}' has {len(members)} sample to train on ({some(task.cohort.samples.index[members])}), "
+                f"The class '{name}' has {len(members)} sample to train on "
+                f"({some(task.cohort.samples.index[members])}), "
                 "and a class needs at least two. Correct its label, or list the classes to keep in data.classes=[A,B]."
             )
         if len(set(task.groups[members])) < 2:

@@ -22,9 +22,7 @@ class AveragingStudy(Study):
     l2: float = 1.0
 
     def run(self, evaluator: Evaluator, console: Console) -> Results:
-        methods = [
-            Averaging(size, self.n_candidates, self.weighting, self.l2) for size in listed(self.subset_size)
-        ]
+        methods = [Averaging(size, self.n_candidates, self.weighting, self.l2) for size in listed(self.subset_size)]
         if not methods:
             raise InputError("model.subset_size needs at least one size.")
         # The saved size is fixed beforehand. Picking the best-scoring one would flatter it.

@@ -48,10 +48,7 @@ class CageStudy(Study):
             return (
                 fits
                 if isinstance(rows, slice)
-                else [
-                    replace(fit, predictor=replace(fit.predictor, genes=rows[fit.predictor.genes]))
-                    for fit in fits
-                ]
+                else [replace(fit, predictor=replace(fit.predictor, genes=rows[fit.predictor.genes])) for fit in fits]
             )
 
         results = evaluate_and_fit(evaluator, [Contender("cage", on_chosen_probes, {}, 1)], console)
@@ -62,28 +59,18 @@ class CageStudy(Study):
             metrics.loc[null, ["method", "n_features", "status"]] = "intercept_only", 0, "converged"
             metrics["n_features"] = metrics["n_features"].astype(int)
         if evaluator.plan.shard == 0:
-            results.tables |= _principal_components(
-                evaluator, Table(evaluator.table().values[rows], evaluator.compute)
-            )
+            results.tables |= _principal_components(evaluator, Table(evaluator.table().values[rows], evaluator.compute))
         return results
 
     def _chosen_probes(self, evaluator: Evaluator) -> np.ndarray | None:
         cohort = evaluator.task.cohort
         names = [str(name) for name in listed(self.probes)]
         if self.probe_file is not None:
-            names += (
-                Path(self.probe_file)
-                .expanduser()
-                .read_text(encoding="utf-8-sig")
-                .replace(",", "\n")
-                .splitlines()
-            )
+            names += Path(self.probe_file).expanduser().read_text(encoding="utf-8-sig").replace(",", "\n").splitlines()
         if self.probes is None and self.probe_file is None:
             positions = np.arange(len(cohort.genes))
         else:
-            wanted = pd.Index(
-                list(filter(None, (name.strip(' \t"') for name in names))), dtype=object
-            ).unique()
+            wanted = pd.Index(list(filter(None, (name.strip(' \t"') for name in names))), dtype=object).unique()
             positions = cohort.find_genes(wanted)
             if (positions < 0).any() or len(wanted) == 0:
                 raise InputError(
@@ -106,8 +93,6 @@ def _principal_components(evaluator: Evaluator, table: Table) -> dict[str, pd.Da
         found.explained[found.usable].cpu().numpy(),
     )
     return {
-        "components": pd.DataFrame(
-            {"component": np.arange(len(explained)) + 1, "explained_variance_ratio": explained}
-        ),
+        "components": pd.DataFrame({"component": np.arange(len(explained)) + 1, "explained_variance_ratio": explained}),
         "scores": task.roster().assign(PC1=values[0], PC2=values[1]),
     }

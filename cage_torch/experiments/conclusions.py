@@ -17,9 +17,7 @@ def conclude(results: Results) -> None:
     """Add the table `estimates`, the permutation test and the verdict."""
     tables, facts = results.tables, results.facts
     settings = [name for name in facts["main"] if name != "model"]
-    tables["estimates"] = estimate(
-        tables["metrics"], tables["predictions"], list(facts["cohort"]["classes"]), settings
-    )
+    tables["estimates"] = estimate(tables["metrics"], tables["predictions"], list(facts["cohort"]["classes"]), settings)
     if "permutations" in tables:
         # Each permutation is one repeat of the splits, so it is compared with one repeat of the true labels.
         observed = float(rows_of(tables["metrics"], facts["main"] | {"repeat": 0})["auc"].mean())

@@ -50,9 +50,7 @@ class MatryoshkaStudy(Study):
         results = evaluate_and_fit(evaluator, [vote], console, save=False)
 
         def spell(positions: np.ndarray) -> str:
-            return (
-                " ".join(genes[positions]) if len(positions) <= MOST_GENES_LISTED else "(all remaining genes)"
-            )
+            return " ".join(genes[positions]) if len(positions) <= MOST_GENES_LISTED else "(all remaining genes)"
 
         results.tables |= {
             "trace": found.trace.assign(genes=found.trace["genes"].map(spell)),
@@ -86,15 +84,11 @@ class MatryoshkaStudy(Study):
         A set that cannot be found counts as one gene more than the cohort has.
         """
         task, rows = evaluator.task, []
-        labels, groups, patients = (
-            values[task.training] for values in (task.labels, task.groups, task.patients)
-        )
+        labels, groups, patients = (values[task.training] for values in (task.labels, task.groups, task.patients))
         for shuffle in range(self.shuffles + 1):
             rng = generator((evaluator.seed, shuffle), Stream.PERMUTATION)
             shuffled = labels[permute(labels, groups, patients, rng)] if shuffle else labels
-            sets = (
-                search.sets(2.0 * shuffled - 1, self.minimal) if shuffled.any() and not shuffled.all() else ()
-            )
+            sets = search.sets(2.0 * shuffled - 1, self.minimal) if shuffled.any() and not shuffled.all() else ()
             sizes = [len(each.plane.genes) for each in itertools.islice(sets, self.first_sets)]
             padded = sizes + [len(task.cohort.genes) + 1] * (self.first_sets - len(sizes))
             rows += [(shuffle, number + 1, size, number < len(sizes)) for number, size in enumerate(padded)]

@@ -36,9 +36,7 @@ def predict(settings: PredictSettings, console: Console) -> None:
     console.say(outline(cohort))
     console.say(f"Model: {model.about.get('method')}, for the classes {some(model.classes)}")
     console.say(f"Transform: {model.transform}\nDevice: {compute}")
-    if settings.allow_missing_genes and (
-        absent := (model.needed & (cohort.find_genes(model.genes) < 0)).sum()
-    ):
+    if settings.allow_missing_genes and (absent := (model.needed & (cohort.find_genes(model.genes) < 0)).sum()):
         console.say(
             f"{absent:,} of the model's {model.needed.sum():,} genes are missing; their training means stand in."
         )
@@ -48,7 +46,8 @@ def predict(settings: PredictSettings, console: Console) -> None:
     table.insert(0, "sample", cohort.samples.index)
     write_table(table, out)
     console.say(
-        f"Predicted {some(f'{count} {name}' for name, count in table['prediction'].value_counts().items())}. Wrote {out}"
+        f"Predicted {some(f'{count} {name}' for name, count in table['prediction'].value_counts().items())}. "
+        f"Wrote {out}"
     )
     if label is not None and (estimates := _score(model, cohort, label, log_proba, console)) is not None:
         write_table(estimates, scores_out)
@@ -70,9 +69,7 @@ def _label_column(cohort: Cohort, model: Model, settings: PredictSettings) -> tu
     return cohort, name if named else None
 
 
-def _score(
-    model: Model, cohort: Cohort, column: str, log_proba: np.ndarray, console: Console
-) -> pd.DataFrame | None:
+def _score(model: Model, cohort: Cohort, column: str, log_proba: np.ndarray, console: Console) -> pd.DataFrame | None:
     classes = [str(name) for name in model.classes]
     given = read_labels(cohort.samples[column], model.about.get("label_pattern"))
     keys, known = (
@@ -84,9 +81,7 @@ def _score(
         labels[(labels < 0) & given.notna().to_numpy()] = 0
     scored = labels >= 0
     if not scored.all():
-        console.say(
-            f"Not scored, as their '{column}' is missing or not {some(classes)}: {some(given.index[~scored])}."
-        )
+        console.say(f"Not scored, as their '{column}' is missing or not {some(classes)}: {some(given.index[~scored])}.")
     if not scored.any():
         return None
     if seen := int(model.was_trained_on(cohort)[scored].sum()):

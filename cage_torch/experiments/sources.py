@@ -65,21 +65,17 @@ def _require_relevant(data: DataSettings) -> None:
     owners["path"] += ["tcga", "aegis"]
     for name, kinds in owners.items():
         if data.name not in kinds and getattr(data, name) != getattr(DataSettings, name):
-            raise InputError(
-                f"data.{name} does not apply to data={data.name}. Add data={kinds[0]}, or leave it out."
-            )
+            raise InputError(f"data.{name} does not apply to data={data.name}. Add data={kinds[0]}, or leave it out.")
 
 
 def read_file(settings: FileSettings, known_genes: pd.Index | None = None) -> Cohort:
     from cage_torch.io.read import read_cohort
 
-    options = _values(settings, FileSettings) | {"path": file_of(settings)}
+    options: dict[str, Any] = _values(settings, FileSettings) | {"path": file_of(settings)}
     return read_cohort(**options, known_genes=known_genes)
 
 
-def load_task(
-    data: DataSettings, validation: ValidationSettings, path: Path | None, two_classes: bool
-) -> Task:
+def load_task(data: DataSettings, validation: ValidationSettings, path: Path | None, two_classes: bool) -> Task:
     if path is None:
         cohort = make_synthetic(**_values(data, SyntheticSettings))
     else:
@@ -104,9 +100,7 @@ def _question(data: DataSettings, two_classes: bool) -> Question:
         return question
     usual = asdict(question) | _QUESTIONS[data.name]
     usual["where"] |= question.where
-    pair = {"leukemia": ["BCR/ABL", "NEG"], "tcga": ["KIRC", "LUAD"] if two_classes else []}.get(
-        data.name, []
-    )
+    pair = {"leukemia": ["BCR/ABL", "NEG"], "tcga": ["KIRC", "LUAD"] if two_classes else []}.get(data.name, [])
     if question.classes is None and pair and folded(question.positive or pair[0]) in map(folded, pair):
         usual |= {"classes": pair, "positive": question.positive or pair[0]}
     if data.name == "aegis":
@@ -122,9 +116,7 @@ def _with_second_file(
     second = read_file(replace(settings, label=settings.label or label), cohort.genes)
     if second.samples.shape[1] == 0:
         raise InputError(f"{settings.path} has no labels. Give its sample sheet in validation.samples.")
-    second, its_label = with_column(
-        second, settings.label or label, "label column in the validation cohort named"
-    )
+    second, its_label = with_column(second, settings.label or label, "label column in the validation cohort named")
     position = second.find_genes(cohort.genes)
     if (position >= 0).mean() < 0.5:
         raise InputError(
@@ -134,7 +126,8 @@ def _with_second_file(
     notes = [f"Validation cohort: {note}" for note in second.notes]
     if (position < 0).any():
         notes.append(
-            f"Left out {(position < 0).sum():,} genes that the validation cohort lacks: {some(cohort.genes[position < 0], 5)}."
+            f"Left out {(position < 0).sum():,} genes that the validation cohort lacks: "
+            f"{some(cohort.genes[position < 0], 5)}."
         )
         cohort = cohort.take_genes(np.flatnonzero(position >= 0))
     second = second.take_genes(position[position >= 0])

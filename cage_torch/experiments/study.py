@@ -38,9 +38,7 @@ class Study(ABC):
     def run(self, evaluator: Evaluator, console: Console) -> Results: ...
 
 
-def evaluate_and_fit(
-    evaluator: Evaluator, contenders: list[Contender], console: Console, save: bool = True
-) -> Results:
+def evaluate_and_fit(evaluator: Evaluator, contenders: list[Contender], console: Console, save: bool = True) -> Results:
     """Evaluate the contenders, then refit the first on all samples. Of several shards, the first does that."""
     with console.progress("Fitting splits") as progress:
         tables = evaluator.evaluate(contenders, progress)
@@ -112,9 +110,7 @@ class Job:
             "device": str(compute),
             "versions": versions | {module.__name__: str(module.__version__) for module in (torch, np, pd)},
             "input_sha256": self.hashes
-            or {
-                task.cohort.name: hashlib.sha256(task.cohort.expression.contiguous().numpy().data).hexdigest()
-            },
+            or {task.cohort.name: hashlib.sha256(task.cohort.expression.contiguous().numpy().data).hexdigest()},
             "fingerprint": self.fingerprint(),
             "shard_family": self.fingerprint(with_shard=False),
             "timings": {
@@ -149,9 +145,7 @@ def _describe(task: Task) -> dict[str, Any]:
         "classes": counts(task.training),
         "validation_classes": counts(task.validation) if task.validation.any() else None,
         "positive": task.question.positive,
-        "covariates": {
-            name: "numeric" if levels is None else "categorical" for name, levels in task.encoding.items()
-        },
+        "covariates": {name: "numeric" if levels is None else "categorical" for name, levels in task.encoding.items()},
         "missing_values": missing,
         "notes": list(task.cohort.notes),
     }

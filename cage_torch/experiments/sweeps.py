@@ -26,9 +26,7 @@ def is_finished(folder: Path, fingerprint: str) -> bool:
         facts = read_record(folder / "run.json")
     except (FileNotFoundError, InputError):
         return False
-    return facts.get("fingerprint") == fingerprint and all(
-        (folder / name).exists() for name in facts["files"]
-    )
+    return facts.get("fingerprint") == fingerprint and all((folder / name).exists() for name in facts["files"])
 
 
 def summarise(sweep: Path) -> pd.DataFrame:
@@ -43,9 +41,7 @@ def summarise(sweep: Path) -> pd.DataFrame:
     outcomes = pd.DataFrame([_outcome(folder, job) for folder, job in jobs.items()])
     summary = pd.concat([about, settings[varied], outcomes], axis=1)
     write_table(summary, sweep / "summary.csv")
-    write_text(
-        render(summary, varied, [(folder / "report.html").exists() for folder in jobs]), sweep / "report.html"
-    )
+    write_text(render(summary, varied, [(folder / "report.html").exists() for folder in jobs]), sweep / "report.html")
     return summary
 
 
@@ -80,9 +76,7 @@ def _merge_shards(sweep: Path, jobs: dict[Path, dict[str, Any]]) -> dict[Path, d
         if job["status"] == "done" and not (folder / "run.json").exists():
             job["status"] = "unfinished"
         if job["status"] == "done" and job["settings"]["evaluation"]["shards"] > 1:
-            families[read_record(folder / "run.json")["shard_family"]][
-                job["settings"]["evaluation"]["shard"]
-            ] = folder
+            families[read_record(folder / "run.json")["shard_family"]][job["settings"]["evaluation"]["shard"]] = folder
             job |= {
                 "status": "incomplete",
                 "error": "Other shards with the same settings and data are missing.",

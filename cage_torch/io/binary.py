@@ -23,7 +23,8 @@ def read_parquet(path: Path) -> pd.DataFrame:
     import pyarrow.parquet as pq
 
     with pq.ParquetFile(path) as file:
-        require_size(*sorted((file.metadata.num_rows, file.metadata.num_columns)), path)
+        shape = file.metadata.num_rows, file.metadata.num_columns
+        require_size(min(shape), max(shape), path)
         frame = file.read().to_pandas(self_destruct=True)
     if isinstance(frame.index, pd.RangeIndex) and frame.index.name is None:
         return frame.rename(columns=str)
@@ -49,9 +50,7 @@ def parquet_grid(numbers: Numbers, annotations: Collection[str]) -> Grid:
     for place in worded:
         cells = pa.array(spelled(frame.iloc[:, [place]]).iloc[:, 0], pa.string())
         key = vocabulary.key(frame.columns[place])
-        text[place] |= (place == worded[0] and (place == 0 or key in vocabulary.SAMPLE_ID)) or kinds(
-            cells
-        ).sum() < 0
+        text[place] |= (place == worded[0] and (place == 0 or key in vocabulary.SAMPLE_ID)) or kinds(cells).sum() < 0
         if not text[place]:
             values, stray = numbers(cells)
             if len(stray):

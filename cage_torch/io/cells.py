@@ -126,9 +126,7 @@ def worksheets(path: Path) -> dict[str, Block]:
         if sheet.height * sheet.width > MAX_VALUES // 20:
             raise InputError(f"{path} is past the limit of {MAX_VALUES // 20:,} cells. Save it as CSV.")
         if sheet.start is not None:
-            rows = pa.array(
-                ([spell(cell) for cell in row] for row in sheet.to_python()), pa.list_(pa.string())
-            )
+            rows = pa.array(([spell(cell) for cell in row] for row in sheet.to_python()), pa.list_(pa.string()))
             blocks[sheet.name] = Block(rows, np.arange(len(rows)) + 1 + sheet.start[0])
     if not blocks:
         raise InputError(f"{path} is empty.")

@@ -75,15 +75,13 @@ def _download(public: PublicCohort, url: str | None, scratch: Path, say: Callabl
 
     urls = [url] if url else public.urls
     target = scratch / public.file_names[0]
-    download = pooch.HTTPDownloader(
-        progressbar=True, chunk_size=2**16, timeout=(CONNECT_SECONDS, STALL_SECONDS)
-    )
+    download = pooch.HTTPDownloader(progressbar=True, chunk_size=2**16, timeout=(CONNECT_SECONDS, STALL_SECONDS))
     for address in urls:
         say(f"Downloading {address}")
         try:
             download(address, str(target), None)
         except requests.HTTPError as error:
-            cause = f"the server answered {error.response.status_code}"
+            cause = f"the server answered {str(error).partition(' for url')[0]}"
         except requests.RequestException:
             cause = f"the connection to {urlsplit(address).hostname} failed or broke off"
             break

@@ -40,9 +40,7 @@ def annotate_from_cls(cohort: Cohort, path: Path) -> Cohort:
     with open_text(path) as stream:
         lines = [line.strip() for line in lines_of(stream, path) if line.strip()]
     if len(lines) < 3 or not lines[1].startswith("#") or not lines[0].split()[0].isdigit():
-        raise InputError(
-            f"{path} is not a categorical CLS file: expected counts, '# class names', then labels."
-        )
+        raise InputError(f"{path} is not a categorical CLS file: expected counts, '# class names', then labels.")
     names, labels = lines[1].lstrip("#").split(), " ".join(lines[2:]).split()
     if not len(labels) == int(lines[0].split()[0]) == len(cohort.samples):
         raise InputError(

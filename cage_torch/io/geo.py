@@ -49,9 +49,7 @@ def _until_end(lines: Iterator[str], path: Path) -> Iterator[str]:
 
 def _read_header(lines: Iterator[str], path: Path) -> tuple[pd.DataFrame, int]:
     """The `!Sample_` lines as columns, and how many lines came before the table."""
-    header = list(
-        itertools.takewhile(lambda line: "!series_matrix_table_begin" not in line[:30].lower(), lines)
-    )
+    header = list(itertools.takewhile(lambda line: "!series_matrix_table_begin" not in line[:30].lower(), lines))
     # A quoted field may hold line breaks, but only a new entry starts with "!".
     entries = "".join(header).replace('\n"!', '\n!"!').split("\n!")
     rows = [next(csv.reader([entry.replace("\n", " ")], delimiter="\t"), [""]) for entry in entries]
@@ -85,6 +83,4 @@ def _read_header(lines: Iterator[str], path: Path) -> tuple[pd.DataFrame, int]:
     fields = [("release_status" if name == "status" else name, cells) for name, cells in fields]
     columns = [*described.items(), *sorted(fields, key=lambda each: each[0] != "geo_accession")]
     names = distinct_names([str(name) for name, _ in columns])
-    return pd.DataFrame(dict(zip(names, (list(c) for _, c in columns), strict=True)), dtype=object), len(
-        header
-    ) + 1
+    return pd.DataFrame(dict(zip(names, (list(c) for _, c in columns), strict=True)), dtype=object), len(header) + 1

@@ -59,9 +59,7 @@ def find_header(rows: Sequence[Sequence[str]]) -> tuple[int, list[str]] | None:
     # A title as wide as the table stands apart from it, or is followed by a row that names its IDs.
     place = plain[0]
     if not vocabulary.ANY_ID & set(map(vocabulary.key, rows[place][:3])):
-        place = next(
-            (each for each in plain[1:4] if vocabulary.key(rows[each][0]) in vocabulary.ANY_ID), place
-        )
+        place = next((each for each in plain[1:4] if vocabulary.key(rows[each][0]) in vocabulary.ANY_ID), place)
     if place - 1 in places and _is_commented_header(rows[place - 1], rows[place]):
         place -= 1
     names = [" ".join(cell.split()) for cell in rows[place]]
@@ -97,17 +95,8 @@ def read_grid(
     """
     path = numbers.path
     first = next(blocks, None)
-    head = [] if first is None else first.rows[:HEAD_ROWS]
-    if first is not None:
-        widest = max(1, pc.max(pc.list_value_length(head)).as_py())
-        head = head[: max(12, HEAD_CELLS // widest)].to_pylist()
-    found = (
-        find_header(head)
-        if text_columns is None
-        else (0, [cell.strip() for cell in head[0]])
-        if head
-        else None
-    )
+    head = [] if first is None else _first_rows(first)
+    found = find_header(head) if text_columns is None or not head else (0, [cell.strip() for cell in head[0]])
     if first is None or found is None:
         raise InputError(f"{path} holds no table: expected a header, then rows of IDs and numbers.")
     place, names = found
@@ -124,6 +113,12 @@ def read_grid(
     for block in itertools.chain([first.after(place + 1 + text_rows)], blocks):
         body.add(block)
     return body.finish()
+
+
+def _first_rows(block: Block) -> list[list[str]]:
+    rows = block.rows[:HEAD_ROWS]
+    widest = max(1, pc.max(pc.list_value_length(rows)).as_py())
+    return rows[: max(12, HEAD_CELLS // widest)].to_pylist()
 
 
 def _column_roles(
@@ -188,7 +183,7 @@ class _Body:
         self.values.append(values if keep.all() else values[keep])
         self.words.append(words[keep])
         self.count += int(keep.sum())
-        require_size(*sorted((self.count, len(self.numeric))), self.grid.path)
+        require_size(min(self.count, len(self.numeric)), max(self.count, len(self.numeric)), self.grid.path)
 
     def keep_words(self, row: list[str]) -> None:
         words = [row[column].strip() for column in self.numeric]
@@ -201,9 +196,7 @@ class _Body:
     def _is_padded_row(self, row: list[str], line: int) -> bool:
         """Judge a row of another width: data with spare separators, a remark, or a fault."""
         filled = [cell for cell in row if cell.strip()]
-        if len(row) > max(self.text + self.numeric) and not any(
-            cell.strip() for cell in row[len(self.names) :]
-        ):
+        if len(row) > max(self.text + self.numeric) and not any(cell.strip() for cell in row[len(self.names) :]):
             return True
         prose = filled and " " in filled[0].strip() and not (kinds(pa.array(filled)) > 0)[1:].any()
         if not filled or prose or row[0].startswith("#"):

@@ -58,12 +58,10 @@ def _genes_are_rows(grid: Grid, clues: Clues) -> tuple[bool, str]:
     keys = [vocabulary.key(name) for name in grid.text.columns]
     votes = {
         "the place of the label": clues.label is not None
-        and _holds([*columns[0], *grid.text_rows], clues.label)
-        - _holds(list(grid.text.columns), clues.label),
+        and _holds([*columns[0], *grid.text_rows], clues.label) - _holds(list(grid.text.columns), clues.label),
         "the style of the IDs": vocabulary.gene_likeness(columns[0]) - vocabulary.gene_likeness(grid.names),
         "the first column's name": (keys[0] in vocabulary.GENE_ID) - (keys[0] in labels),
-        "the column names": any(key in vocabulary.GENE_ANNOTATION for key in keys)
-        - any(key in labels for key in keys),
+        "the column names": any(key in vocabulary.GENE_ANNOTATION for key in keys) - any(key in labels for key in keys),
     }
     for reason, vote in votes.items():
         if vote:
@@ -93,12 +91,12 @@ def genes_in_rows(grid: Grid, sheet: Sheet | None = None) -> Cohort:
     genes = grid.text.iloc[:, chosen].to_numpy(copy=True)
     for place in others:
         name, column = grid.text.columns[place], grid.text.iloc[:, place]
-        if sheet is not None and name and vocabulary.key(name) not in vocabulary.GENE_ANNOTATION:
-            if (sheet.table.iloc[:, 0] == name).any():
-                raise InputError(
-                    f"In {grid.path}, sample {name} holds text in place of numbers, such as "
-                    f"'{some(as_numbers(column)[1][:1])}'."
-                )
+        described = not name or vocabulary.key(name) in vocabulary.GENE_ANNOTATION
+        if sheet is not None and not described and sheet.share([name]):
+            raise InputError(
+                f"In {grid.path}, sample {name} holds text in place of numbers, such as "
+                f"'{some(as_numbers(column)[1][:1])}'."
+            )
         if vocabulary.key(name).startswith(("entrez", "ensembl")):
             genes = np.where(genes == "", column, genes)
     if others:
@@ -122,9 +120,7 @@ def _genes_in_columns(grid: Grid, clues: Clues) -> Cohort:
     for place, (name, column) in enumerate(text.items()):
         numbers, stray = as_numbers(column)
         described = keys[place] in labels | vocabulary.SAMPLE_ID | vocabulary.SAMPLE_ANNOTATION
-        like_ids = (
-            (numbers.dropna() % 1 == 0).all() and column.is_unique and vocabulary.gene_likeness([name]) < 1
-        )
+        like_ids = (numbers.dropna() % 1 == 0).all() and column.is_unique and vocabulary.gene_likeness([name]) < 1
         if keys[place] and not described and not len(stray) and not (place <= chosen and like_ids):
             measured[place] = numbers
     values, genes = grid.values, np.array(grid.names, object)

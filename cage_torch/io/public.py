@@ -45,9 +45,7 @@ def _parse_tcga(source: Path, sha256: str | None, scratch: Path) -> Cohort:
         if not all((scratch / name).exists() for name in ("data.csv", "labels.csv")):
             raise tarfile.TarError
     except (StopIteration, EOFError, zlib.error, zipfile.BadZipFile, tarfile.TarError) as error:
-        raise InputError(
-            f"{source.name} is truncated, or is not UCI's archive of data.csv and labels.csv."
-        ) from error
+        raise InputError(f"{source.name} is truncated, or is not UCI's archive of data.csv and labels.csv.") from error
     return read_cohort(scratch / "data.csv", scratch / "labels.csv", genes_in="columns")
 
 

@@ -72,9 +72,7 @@ class Sheet:
             names = [pick(self.id_column, list(self.table.columns), f"column in {self.path} named")]
         else:
             names = [name for name, column in self.table.items() if column.nunique() >= 0.3 * len(column)]
-        return {
-            name: match_samples(ids, self.table[name].tolist()) for name in names or self.table.columns[:1]
-        }
+        return {name: match_samples(ids, self.table[name].tolist()) for name in names or self.table.columns[:1]}
 
     def _best_join(self, ids: Sequence[str]) -> tuple[str, np.ndarray]:
         joins = self._joins(ids)

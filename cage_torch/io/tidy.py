@@ -95,9 +95,7 @@ def _restore_dates(cohort: Cohort) -> Cohort:
     if restored:
         changes = some((f"{ids[place]} to {symbol}" for place, symbol in restored.items()), 4)
         ids[list(restored)] = list(restored.values())
-        cohort = replace(cohort, genes=pd.Index(ids)).noting(
-            f"Restored symbols that Excel made dates: {changes}."
-        )
+        cohort = replace(cohort, genes=pd.Index(ids)).noting(f"Restored symbols that Excel made dates: {changes}.")
     if unclear:
         # Two rows of one date are two genes: they cannot be averaged, or told apart in a later file.
         twins = np.array(unclear)[pd.Index(ids[unclear]).duplicated(keep=False)]

@@ -40,9 +40,7 @@ NOT_A_GENE = re.compile(
 _GENE_STYLE = re.compile(
     r"ENS[A-Z]*[GT]\d|.*_[as]t$|ILMN_\d|A_\d\d_P|N[MR]_\d|MIMAT\d|hsa-|cg\d{8}|(gene|probe)[\W_]?\d", re.I
 )
-_SAMPLE_STYLE = re.compile(
-    r"(TCGA|GTEX)[-._]|GSM\d|[SE]RR\d|(sample|patient|subject)[\W_]?\d|.*\.(bam|cel)$", re.I
-)
+_SAMPLE_STYLE = re.compile(r"(TCGA|GTEX)[-._]|GSM\d|[SE]RR\d|(sample|patient|subject)[\W_]?\d|.*\.(bam|cel)$", re.I)
 _FAMILIAR_GENES = _words("TP53 ACTB GAPDH EGFR MYC BRCA1 ESR1 KRAS PTEN A1BG A2M")
 
 

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 import torch
@@ -60,7 +59,7 @@ class Averaging:
             Fit(
                 predictor,
                 {name: values[number] for name, values in facts.items()},
-                Variants("single_candidate", partial(predictor.scores, table), None),
+                Variants("single_candidate"),
             )
             for number, predictor in enumerate(_predictors(subsets, fits, weights))
         ]
@@ -68,7 +67,13 @@ class Averaging:
     def _draw(self, training: TrainingSet, genes: int) -> np.ndarray:
         """Independent, uniform subsets. A subset larger than the cohort is all of its genes."""
         rng, size = generator(training.seed, Stream.SUBSETS), min(self.subset_size, genes)
-        return np.stack([rng.choice(genes, size, replace=False) for _ in range(self.n_candidates)])
+        if 4 * size > genes:
+            return rng.random((self.n_candidates, genes)).argsort(1)[:, :size]
+        subsets = np.sort(rng.integers(genes, size=(self.n_candidates, size)))
+        while (repeated := subsets[:, 1:] == subsets[:, :-1]).any():
+            subsets[:, 1:][repeated] = rng.integers(genes, size=repeated.sum())
+            subsets.sort()
+        return subsets
 
     def _stacked(self, table: Table, sets: Sequence[TrainingSet], subsets: Tensor) -> Tensor:
         """The weights that minimise out-of-fold log-loss within each training set."""
@@ -84,9 +89,7 @@ class Averaging:
         filled = [0] * len(sets)
         unweighted = torch.ones_like(fits.intercept).view(len(inner), -1)
         for (number, _, held), predictor in zip(inner, _predictors(subsets, fits, unweighted), strict=True):
-            margins = predictor.scores(table, compute.tensor(held.samples)) * compute.tensor(
-                2 * held.labels - 1
-            )
+            margins = predictor.scores(table, compute.tensor(held.samples)) * compute.tensor(2 * held.labels - 1)
             likelihood[number, :, filled[number] : filled[number] + len(held.samples)] = margins.sigmoid()
             filled[number] += len(held.samples)
         return mixture_weights(likelihood, compute.tensor(real, torch.float64))

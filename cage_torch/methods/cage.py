@@ -32,9 +32,7 @@ class Curves:
 
     def losses(self, part: TrainingSet, table: Table) -> Tensor:
         """The summed log-loss of these samples, [methods, M]."""
-        margins = self.logits[:, :, table.compute.tensor(part.samples)] * table.compute.tensor(
-            2 * part.labels - 1
-        )
+        margins = self.logits[:, :, table.compute.tensor(part.samples)] * table.compute.tensor(2 * part.labels - 1)
         return -two_class_log_proba(margins)[..., 1].sum(2)
 
     def predictor(self, method: int, size: int) -> Predictor:
@@ -46,9 +44,7 @@ class Curves:
         return Predictor("average", ordering.genes[None], coef[None], ordering.centre[None], intercept, one)
 
 
-def fit_curves(
-    table: Table, sets: Sequence[TrainingSet], methods: Sequence[str], sizes: range
-) -> list[Curves]:
+def fit_curves(table: Table, sets: Sequence[TrainingSet], methods: Sequence[str], sizes: range) -> list[Curves]:
     """Order the features, then fit every method, size and training set on the engine."""
     compute, most = table.compute, sizes[-1]
     found = [[each[method] for method in methods] for each in orderings(table, sets, methods, most)]
@@ -134,15 +130,11 @@ class Cage:
                 "train_log_loss": float(train_loss[m, at]),
                 "status": Status(status[m, at]).name.lower(),
             }
-            return point | (
-                {"cv_log_loss": float(cv_loss[m, at]), "eligible": bool(eligible[m, at])} if folds else {}
-            )
+            return point | ({"cv_log_loss": float(cv_loss[m, at]), "eligible": bool(eligible[m, at])} if folds else {})
 
         points = np.argwhere(usable & (np.arange(most) + 1 >= sizes[0]))
         logits = curves.logits[table.compute.tensor(points[:, 0]), table.compute.tensor(points[:, 1])]
-        variants = Variants(
-            "cage_curve", lambda samples: logits[:, samples], [describe(*point) for point in points]
-        )
+        variants = Variants("cage_curve", [describe(*point) for point in points], logits)
         details = describe(int(method), int(last))
         order = curves.orderings[method].order[: details["n_features"]].cpu().numpy()
         return Fit(curves.predictor(int(method), int(last) + 1), details, variants, {"order": order})

@@ -55,6 +55,4 @@ def calibrate(scores: Tensor, labels: np.ndarray, classes: int, compute: Compute
     posterior = torch.cat([none[None], signal.flatten()]).softmax(0)
     by_slope = (posterior[1:].view(signal.shape) * (1 - noise[:, 0])).sum(0)
     weights = torch.cat([(1 - by_slope.sum()).clamp(min=0)[None], by_slope])
-    return Calibration(
-        families, families @ midpoints, torch.nn.functional.pad(slopes, (1, 0)), weights, log_prior
-    )
+    return Calibration(families, families @ midpoints, torch.nn.functional.pad(slopes, (1, 0)), weights, log_prior)

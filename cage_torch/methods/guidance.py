@@ -48,15 +48,11 @@ def screen(standard: Tensor, contrasts: Contrasts, compute: Compute) -> tuple[Te
         gap = (high - low).abs_()
         between = torch.add(*means.square_().mul_(counts).chunk(2))
         within = (
-            (contrasts.fitted @ values.square_())
-            .sub_(between)
-            .div_((torch.add(*counts.chunk(2)) - 2).clamp(min=1))
+            (contrasts.fitted @ values.square_()).sub_(between).div_((torch.add(*counts.chunk(2)) - 2).clamp(min=1))
         )
         return torch.stack([gap, within.clamp_(min=1e-6).sqrt_()])
 
-    gap, within = torch.cat(
-        compute.in_chunks(work, len(standard), 12 * standard.shape[1] + 40 * len(inside)), 2
-    )
+    gap, within = torch.cat(compute.in_chunks(work, len(standard), 12 * standard.shape[1] + 40 * len(inside)), 2)
     return gap, within
 
 

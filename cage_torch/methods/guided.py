@@ -54,9 +54,7 @@ class Guided:
     def __call__(self, table: Table, sets: Sequence[TrainingSet]) -> list[Fit]:
         table = table if self.use_genes else Table(table.values[:0], table.compute)
         each = 4 * table.values.numel() + 2**20 * sets[0].classes
-        batches = table.compute.in_chunks(
-            lambda part: self._fit(table, sets[part]), len(sets), 2 * each, reread=False
-        )
+        batches = table.compute.in_chunks(lambda part: self._fit(table, sets[part]), len(sets), 2 * each, reread=False)
         return [fit for batch in batches for fit in batch]
 
     def _fit(self, table: Table, sets: Sequence[TrainingSet]) -> list[Fit]:
@@ -65,21 +63,15 @@ class Guided:
         families = [*(FAMILIES if genes else ()), *([COVARIATES_ALONE] if columns else ())]
         longest = max(len(each.samples) for each in sets)
         standard = allocate((len(sets), genes + columns, longest), torch.float32, compute.device)
-        prepared = [
-            self._prepare(table, each, rows, families) for each, rows in zip(sets, standard, strict=True)
-        ]
+        prepared = [self._prepare(table, each, rows, families) for each, rows in zip(sets, standard, strict=True)]
 
         contrasts = [contrast for each in prepared for contrast in each.contrasts]
         counts = [len(each.contrasts) for each in prepared]
         fits = []
         for number, family in enumerate(families):
-            subsets = torch.cat(
-                [each.subsets[number] + n * (genes + columns) for n, each in enumerate(prepared)]
-            )
+            subsets = torch.cat([each.subsets[number] + n * (genes + columns) for n, each in enumerate(prepared)])
             penalty = np.repeat([family.l2, COVARIATES_ALONE.l2], [subsets.shape[2] - columns, columns])
-            solved = logistic.solve(
-                pose(Table(standard.flatten(0, 1), compute), contrasts, subsets, penalty), compute
-            )
+            solved = logistic.solve(pose(Table(standard.flatten(0, 1), compute), contrasts, subsets, penalty), compute)
             coef = solved.coef.view(len(subsets), -1) / subsets.shape[1]
             fits.append(
                 zip(
@@ -93,29 +85,18 @@ class Guided:
             for each, rows, ready in zip(sets, standard, prepared, strict=True)
         ]
 
-    def _prepare(
-        self, table: Table, training: TrainingSet, standard: Tensor, families: Sequence[Family]
-    ) -> _Prepared:
+    def _prepare(self, table: Table, training: TrainingSet, standard: Tensor, families: Sequence[Family]) -> _Prepared:
         compute, genes, count = table.compute, len(table.values), len(training.samples)
         centre, spread = _standardise(table, training, standard)
         standard = standard[:, :count]
 
         rng = generator(training.seed, Stream.INNER_FOLDS)
-        folds = np.stack(
-            [k_folds(training.labels, training.groups, FOLDS, rng) for _ in range(self.inner_repeats)]
-        )
+        folds = np.stack([k_folds(training.labels, training.groups, FOLDS, rng) for _ in range(self.inner_repeats)])
         if folds.max() == 0:
-            raise InputError(
-                "The model calibrates itself out of fold, so it needs two or more patients or groups."
-            )
+            raise InputError("The model calibrates itself out of fold, so it needs two or more patients or groups.")
         members = range(training.classes) if training.classes > 2 else [1]
         local = replace(training, samples=np.arange(count), covariates=None)
-        pairs = [
-            (row != fold, training.labels == k)
-            for row in folds
-            for fold in range(row.max() + 1)
-            for k in members
-        ]
+        pairs = [(row != fold, training.labels == k) for row in folds for fold in range(row.max() + 1) for k in members]
         contrasts = Contrasts(*(compute.tensor(masks, torch.float64) for masks in zip(*pairs, strict=True)))
         screened = screen(standard[:genes], contrasts, compute) if genes else None
 
@@ -126,9 +107,7 @@ class Guided:
             if family.size and screened is not None:
                 # Evenly spaced numbers in random order: each gene gets its due share of the draws.
                 draws = self.n_candidates * family.size * _growth(count)
-                places = rng.permuted(np.tile(np.arange(draws), (len(pairs), 1)), axis=1) + rng.random(
-                    (len(pairs), 1)
-                )
+                places = rng.permuted(np.tile(np.arange(draws), (len(pairs), 1)), axis=1) + rng.random((len(pairs), 1))
                 guides = standard[:genes], spread[:genes], standard[genes:], contrasts, screened
                 drawn = draw(family, *guides, compute.tensor(places / draws), compute).view(
                     len(pairs), self.n_candidates, -1
@@ -179,18 +158,12 @@ def _assemble(
     members = len(ready.contrasts) // len(held)
     out_of_fold = []
     for subsets, (coef, intercept) in zip(ready.subsets, fits, strict=True):
-        scores = Table(standard, compute).weighted_sums(subsets.flatten(1), coef)[
-            :, :count
-        ] + intercept.unsqueeze(1)
-        out_of_fold.append(
-            (scores.view(len(held), members, count) * held.unsqueeze(1)).sum(0) / len(ready.folds)
-        )
+        scores = Table(standard, compute).weighted_sums(subsets.flatten(1), coef)[:, :count] + intercept.unsqueeze(1)
+        out_of_fold.append((scores.view(len(held), members, count) * held.unsqueeze(1)).sum(0) / len(ready.folds))
     trust = calibrate(torch.stack(out_of_fold), training.labels, training.classes, compute)
 
     def by_member(parts: Sequence[Tensor]) -> Tensor:
-        return torch.cat(
-            [part.reshape(len(held), members, -1).transpose(0, 1).flatten(1) for part in parts], 1
-        )
+        return torch.cat([part.reshape(len(held), members, -1).transpose(0, 1).flatten(1) for part in parts], 1)
 
     shares = trust.families / len(held)
     rows = by_member(ready.subsets)

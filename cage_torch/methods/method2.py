@@ -119,10 +119,7 @@ def decompose(
     total = len(search.raw)
     remaining, planes, trace = np.arange(total, dtype=np.int32), [], []
     for number, found in enumerate(itertools.islice(search.sets(signs, minimal), max_sets), 1):
-        trace += [
-            (number, step, 0, len(genes), True, genes)
-            for step, genes in enumerate([remaining, *found.steps], 1)
-        ]
+        trace += [(number, step, 0, len(genes), True, genes) for step, genes in enumerate([remaining, *found.steps], 1)]
         planes.append(found.plane)
         remaining = np.setdiff1d(remaining, found.plane.genes, assume_unique=True)
         progress(total - len(remaining), total)
@@ -147,23 +144,18 @@ class Vote:
     def _fit(self, table: Table, training: TrainingSet) -> Fit:
         compute, signs = table.compute, 2.0 * training.labels - 1
         search = Search(table.values[:, compute.tensor(training.samples)])
-        planes = [
-            found.plane for found in itertools.islice(search.sets(signs, self.minimal), self.first_sets)
-        ]
+        planes = [found.plane for found in itertools.islice(search.sets(signs, self.minimal), self.first_sets)]
         details = [{"set": number, "size": len(plane.genes)} for number, plane in enumerate(planes, 1)]
         # With no separating set, the one vote goes to the larger class.
         planes = planes or [Hyperplane(np.zeros(1, np.int64), np.zeros(1), float(signs.mean()))]
         genes, coef, intercept = stack(planes)
         parts = genes, coef, search.centre[genes], intercept, np.full(len(planes), 1 / len(planes))
         predictor = Predictor("vote", *map(compute.tensor, parts))
-        variants = Variants("single_set", lambda samples: predictor.scores(table, samples), details)
-        return Fit(predictor, {"sets": len(details)}, variants if details else None)
+        return Fit(predictor, {"sets": len(details)}, Variants("single_set", details) if details else None)
 
 
 def stack(planes: Sequence[Hyperplane]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Genes and coefficients as [sets, largest size], padded with zeros, and the intercepts."""
     size = max(len(plane.genes) for plane in planes)
-    genes, coef = (
-        np.stack([np.pad(plane[part], (0, size - len(plane.genes))) for plane in planes]) for part in (0, 1)
-    )
+    genes, coef = (np.stack([np.pad(plane[part], (0, size - len(plane.genes))) for plane in planes]) for part in (0, 1))
     return genes, coef, np.array([plane.intercept for plane in planes])

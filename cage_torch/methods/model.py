@@ -50,9 +50,7 @@ class Model:
     def was_trained_on(self, cohort: Cohort) -> np.ndarray:
         """Which samples have the very values that a training sample had."""
         position = cohort.find_genes(self.genes)[self.needed][:MARKED_GENES]
-        return np.isin(profile_marks(cohort.expression, position), self.about["training_marks"]) & (
-            len(position) > 2
-        )
+        return np.isin(profile_marks(cohort.expression, position), self.about["training_marks"]) & (len(position) > 2)
 
     def predict(
         self,
@@ -80,15 +78,11 @@ class Model:
         cohort = data if isinstance(data, Cohort) else self._cohort_of(data)
         aligned = self._align(cohort, allow_missing_genes)
         if not allow_other_scale:
-            self.scale.require_alike(
-                aligned, self.transform, cohort.samples.index, "allow_other_scale", compute
-            )
+            self.scale.require_alike(aligned, self.transform, cohort.samples.index, "allow_other_scale", compute)
         covariates = encode(cohort.samples, self.covariates) if self.covariates else None
         return self.log_proba_aligned(aligned, covariates, compute)
 
-    def log_proba_aligned(
-        self, expression: Tensor, covariates: np.ndarray | None, compute: Compute
-    ) -> np.ndarray:
+    def log_proba_aligned(self, expression: Tensor, covariates: np.ndarray | None, compute: Compute) -> np.ndarray:
         """[samples, classes] for untransformed [samples, genes] in the model's own gene order."""
         used, renumbered = self.predictor.genes.unique(return_inverse=True)
         predictor = replace(self.predictor, genes=renumbered).to(compute.device)
@@ -98,9 +92,7 @@ class Model:
             values = self.transform(expression[part].to(compute.device)).index_select(1, used).double()
             known = None if covariates is None else compute.tensor(covariates[part])
             samples = torch.arange(len(values), device=compute.device)
-            return predictor.log_proba(
-                predictor.scores(Table(values.mT.contiguous(), compute), samples, known)
-            )
+            return predictor.log_proba(predictor.scores(Table(values.mT.contiguous(), compute), samples, known))
 
         return (
             torch.cat(compute.in_chunks(work, len(expression), 16 * (len(self.genes) + renumbered.numel())))
@@ -110,9 +102,7 @@ class Model:
 
     def _cohort_of(self, frame: pd.DataFrame) -> Cohort:
         if not isinstance(frame, pd.DataFrame):
-            raise InputError(
-                "Genes are matched by ID, so pass a Cohort, or a DataFrame with genes as columns."
-            )
+            raise InputError("Genes are matched by ID, so pass a Cohort, or a DataFrame with genes as columns.")
         frame = frame.rename(columns=str)
         genes = frame.loc[:, frame.columns.isin(self.genes) | [dtype.kind == "f" for dtype in frame.dtypes]]
         cohort = Cohort(
@@ -153,9 +143,7 @@ class Model:
         return aligned
 
 
-def prediction_table(
-    log_proba: np.ndarray, classes: list[Any], labels: np.ndarray | None = None
-) -> pd.DataFrame:
+def prediction_table(log_proba: np.ndarray, classes: list[Any], labels: np.ndarray | None = None) -> pd.DataFrame:
     """Each sample's prediction and probabilities and, given its true class, that and its log-loss."""
     names = np.array(classes, object)
     table = pd.DataFrame(np.exp(log_proba), columns=[f"probability_{name}" for name in classes])

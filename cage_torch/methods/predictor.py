@@ -49,9 +49,7 @@ class Predictor:
         else:
             fill, reach = self.fill.unsqueeze(2), self.reach.unsqueeze(2)
             deviations = table.values[self.genes.unsqueeze(2), samples] - fill
-            scores = combine(self.coef, deviations.nan_to_num_(0).clamp_(-reach, reach)) + dot(
-                self.coef, self.fill
-            )
+            scores = combine(self.coef, deviations.nan_to_num_(0).clamp_(-reach, reach)) + dot(self.coef, self.fill)
         scores = scores + self.intercept.unsqueeze(1)
         if self.covariate_coef is not None:
             assert covariates is not None and self.covariate_fill is not None
@@ -63,9 +61,7 @@ class Predictor:
         """[samples, classes], from `scores`."""
         if self.link == "softmax":
             assert self.slopes is not None and self.log_prior is not None
-            return (
-                sharpened(scores, self.slopes, self.log_prior) + self.weights.log().view(-1, 1, 1)
-            ).logsumexp(0)
+            return (sharpened(scores, self.slopes, self.log_prior) + self.weights.log().view(-1, 1, 1)).logsumexp(0)
         if self.link == "vote":
             # Half a vote for each side keeps a unanimous verdict short of certainty.
             share = (self.weights @ (scores > 0).double() * len(scores) + 0.5) / (len(scores) + 1)
@@ -96,8 +92,8 @@ class Variants(NamedTuple):
     """Two-class models that were fitted along the way, and are scored beside the main one."""
 
     name: str
-    logits: Callable[[Tensor], Tensor]  # from columns of the table to [variants, samples]
-    details: Sequence[dict[str, Any]] | None  # one for each; None reports only their mean
+    details: Sequence[dict[str, Any]] | None = None  # one for each; None reports only their mean
+    logits: Tensor | None = None  # [variants, all samples]; None takes the predictor's members
 
 
 @dataclass(frozen=True, eq=False)

@@ -49,10 +49,7 @@ def rip(table: np.ndarray, signs: np.ndarray, time_limit: float, device: torch.d
 
     def consider(plane: Hyperplane | None) -> None:
         nonlocal best, upper
-        if (
-            plane is not None
-            and (errors := (plane := plane.on_raw_scale(centre, scale)).errors(table, signs)) < upper
-        ):
+        if plane is not None and (errors := (plane := plane.on_raw_scale(centre, scale)).errors(table, signs)) < upper:
             best, upper = plane, errors
 
     def separate(kept: np.ndarray, until: float) -> Hyperplane | None:

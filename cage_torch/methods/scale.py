@@ -38,9 +38,7 @@ class Scale:
         spread = (values - centre).nan_to_num_(0).square_().mean(0).sqrt_()
         magnitude = _magnitude(raw, transform).nan_to_num(0)
         distance = _distance(values, centre, spread).nan_to_num(0)
-        return cls(
-            centre, spread, float(magnitude.min()), float(magnitude.max()), float(distance.max()), gaps
-        )
+        return cls(centre, spread, float(magnitude.min()), float(magnitude.max()), float(distance.max()), gaps)
 
     def require_alike(
         self, expression: Tensor, transform: Transform, names: Iterable[str], switch: str, compute: Compute

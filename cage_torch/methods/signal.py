@@ -24,9 +24,7 @@ def describe_sets(
 ) -> tuple[pd.DataFrame, pd.DataFrame, np.ndarray]:
     """A row for each set, a row for each of their genes, and RIP's scores as [sets, samples]."""
     standard, sets, coefficients = search.standard.cpu().numpy(), [], []
-    for number, (rip, regression) in enumerate(
-        zip(planes, _logistic(search, signs, planes, compute), strict=True), 1
-    ):
+    for number, (rip, regression) in enumerate(zip(planes, _logistic(search, signs, planes, compute), strict=True), 1):
         fits: list[Hyperplane | None] = [rip]
         for discriminant in (hard_margin_svm, revised_lp_oldf, fisher_ldf):
             try:
@@ -50,18 +48,14 @@ def describe_sets(
     return pd.DataFrame(sets), pd.concat(coefficients, ignore_index=True), scores
 
 
-def _logistic(
-    search: Search, signs: np.ndarray, planes: Sequence[Hyperplane], compute: Compute
-) -> list[Hyperplane]:
+def _logistic(search: Search, signs: np.ndarray, planes: Sequence[Hyperplane], compute: Compute) -> list[Hyperplane]:
     """Every set separates, so each fit is the engine's at its stated small ridge."""
     if not planes:
         return []
     everyone = np.arange(len(signs))
     training = TrainingSet(everyone, (signs > 0).astype(int), everyone, 2, ())
     problems = pose(Table(search.standard, compute), [training], compute.tensor(stack(planes)[0])[None], 0)
-    fits = logistic.solve(
-        replace(problems, sizes=compute.tensor([len(plane.genes) for plane in planes])), compute
-    )
+    fits = logistic.solve(replace(problems, sizes=compute.tensor([len(plane.genes) for plane in planes])), compute)
     solved = zip(planes, fits.coef.cpu().numpy(), fits.intercept.tolist(), strict=True)
     return [Hyperplane(plane.genes, coef[: len(plane.genes)], intercept) for plane, coef, intercept in solved]
 

@@ -41,9 +41,7 @@ def validated(estimator: BaseEstimator, X: Any, compute: Compute, *, reset: bool
         # scikit-learn inspects a DataFrame column by column, which at 20,000 genes outlasts the fit.
         validate_data(estimator, X, reset=reset, skip_check_array=True)
         return as_tensor(check_array(X.to_numpy(), ensure_all_finite="allow-nan"), compute, "X")
-    array = validate_data(
-        estimator, X, reset=reset, dtype=[np.float64, np.float32], ensure_all_finite="allow-nan"
-    )
+    array = validate_data(estimator, X, reset=reset, dtype=[np.float64, np.float32], ensure_all_finite="allow-nan")
     return as_tensor(array, compute, "X")
 
 
@@ -128,9 +126,7 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
         compute = compute_after_fit(self.device)
         genes, clinical = self._split(X)
         covariates = None if clinical is None else encode(clinical, self.model_.covariates)
-        return self.model_.log_proba_aligned(
-            validated(self, genes, compute, reset=False), covariates, compute
-        )
+        return self.model_.log_proba_aligned(validated(self, genes, compute, reset=False), covariates, compute)
 
     def predict_proba(self, X: Any) -> np.ndarray:
         return np.exp(self.predict_log_proba(X))
@@ -146,9 +142,7 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
         return tags
 
 
-def save_model(
-    model: Classifier | Model, path: str | PathLike[str], genes: Sequence[str] | None = None
-) -> None:
+def save_model(model: Classifier | Model, path: str | PathLike[str], genes: Sequence[str] | None = None) -> None:
     """Write a fitted classifier, or a loaded model, for `load_model` and `cage_torch.predict`.
 
     Prediction matches genes by ID, so give `genes` for a classifier that was fitted on a bare array.

@@ -92,15 +92,11 @@ def _subsets(subsets: Any, genes: int, compute: Compute) -> Tensor:
         )
     chosen = chosen.to(compute.device, torch.int64)
     if len(chosen) and not 0 <= chosen.amin() <= chosen.amax() < genes:
-        raise InputError(
-            f"subsets run from {chosen.amin()} to {chosen.amax()}, but X has columns 0 to {genes - 1}."
-        )
+        raise InputError(f"subsets run from {chosen.amin()} to {chosen.amax()}, but X has columns 0 to {genes - 1}.")
     return chosen
 
 
-def _per_problem(
-    values: Any, name: str, count: int, width: int, compute: Compute, or_width: int = -1
-) -> Tensor:
+def _per_problem(values: Any, name: str, count: int, width: int, compute: Compute, or_width: int = -1) -> Tensor:
     """Check values that are either shared or given for each problem, and return [1 or count, width]."""
     tensor = torch.atleast_2d(as_tensor(values, compute, name))
     if tensor.ndim != 2 or len(tensor) not in (1, count) or tensor.shape[1] not in (width, or_width):

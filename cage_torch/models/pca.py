@@ -67,9 +67,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         """Scores, [samples, components], not whitened."""
         check_is_fitted(self)
         compute = compute_after_fit(self.device)
-        mean, scale, loadings = (
-            as_tensor(v, compute, "PCA") for v in (self.mean_, self.scale_, self.components_)
-        )
+        mean, scale, loadings = (as_tensor(v, compute, "PCA") for v in (self.mean_, self.scale_, self.components_))
         standard = (validated(self, X, compute, reset=False) - mean).div_(scale).nan_to_num_(0)
         return (standard @ loadings.mT).cpu().numpy()
 

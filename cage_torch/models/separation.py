@@ -13,9 +13,7 @@ from cage_torch.methods.rip import Misclassifications, rip
 from cage_torch.models.arrays import finite_matrix
 
 
-def minimum_misclassifications(
-    X: Any, y: Any, *, time_limit: float = 10.0, device: str = "auto"
-) -> Misclassifications:
+def minimum_misclassifications(X: Any, y: Any, *, time_limit: float = 10.0, device: str = "auto") -> Misclassifications:
     """The fewest samples that any hyperplane misclassifies (the MNM), and such a hyperplane.
 
     `X` is [samples, genes] and `y` has two classes, of which the later in sorted order is positive.

@@ -14,16 +14,18 @@ MOST_CURVES = 8
 
 def classifier_pictures(predictions: pd.DataFrame, classes: list[str]) -> Iterator[Picture]:
     shown = classes[1:] if len(classes) == 2 else classes[:MOST_CURVES]
-    averaged = "It is the mean of the splits' curves. " if predictions["split"].nunique() > 1 else ""
+    averaged = "Curves are averaged over the splits. " if predictions["split"].nunique() > 1 else ""
     against = "Each class is set against the rest. " if len(classes) > 2 else ""
     yield picture(
         "ROC curve",
-        f"{against}{averaged}The further a curve bows towards the top left, the better the ranking; the diagonal is chance.",
+        f"{against}{averaged}The further a curve bows towards the top left, the better the ranking; the diagonal "
+        "is chance.",
         lambda axes: _roc(axes, predictions, shown),
     )
     yield picture(
         "Calibration",
-        "Predictions are grouped by probability. Points on the diagonal mean that a probability of 0.8 comes true 80% of the time.",
+        "Predictions are grouped by probability. Points on the diagonal mean that a probability of 0.8 comes "
+        "true 80% of the time.",
         lambda axes: _calibration(axes, predictions, shown),
     )
     yield picture(
@@ -51,14 +53,11 @@ def _roc(axes: Axes, predictions: pd.DataFrame, shown: list[str]) -> None:
         for rows in (rows for rows in splits if 0 < truth[rows].sum() < len(rows)):
             levels = np.unique(-scores[rows], return_inverse=True)[1]
             false, true = (
-                np.append(0, np.bincount(levels, side).cumsum()) / side.sum()
-                for side in (~truth[rows], truth[rows])
+                np.append(0, np.bincount(levels, side).cumsum()) / side.sum() for side in (~truth[rows], truth[rows])
             )
             curves.append(np.interp(grid, false, true))
         if curves:
-            handles += axes.plot(
-                np.append(0, grid), np.append(0, np.mean(curves, 0)), linewidth=2, **look(number)
-            )
+            handles += axes.plot(np.append(0, grid), np.append(0, np.mean(curves, 0)), linewidth=2, **look(number))
             names.append(name)
     _diagonal(axes, "1 − specificity", "Sensitivity")
     legend(axes, handles, names, loc="lower right")
@@ -93,9 +92,7 @@ def _confusion(axes: Axes, predictions: pd.DataFrame, classes: list[str]) -> Non
     shares = counts / counts.sum(1, keepdims=True).clip(1e-9)
     axes.pcolormesh(shares, cmap="Blues", vmin=0, vmax=1, edgecolors="white")
     for row, column in np.ndindex(*counts.shape) if len(classes) <= MOST_CURVES else ():
-        text = f"{shares[row, column]:.0%}" + (
-            f"\n{round(counts[row, column], 1):g}" if len(classes) <= 5 else ""
-        )
+        text = f"{shares[row, column]:.0%}" + (f"\n{counts[row, column].round(1):g}" if len(classes) <= 5 else "")
         colour = "white" if shares[row, column] > 0.6 else "black"
         axes.text(column + 0.5, row + 0.5, text, ha="center", va="center", color=colour, size=9)
     places, names = np.arange(len(classes)) + 0.5, [short(name, 14) for name in classes]

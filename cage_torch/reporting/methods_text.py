@@ -6,9 +6,7 @@ from cage_torch.reporting.selection import CAGE_METHODS, plural
 
 
 def methods_paragraph(facts: dict[str, Any]) -> str:
-    study = {"averaging": _averaging, "classify": _classify, "cage": _cage, "matryoshka": _matryoshka}[
-        facts["study"]
-    ]
+    study = {"averaging": _averaging, "classify": _classify, "cage": _cage, "matryoshka": _matryoshka}[facts["study"]]
     software = (
         f"The analysis used cage_torch {facts['versions']['cage_torch']} on PyTorch "
         f"{facts['versions']['torch']}, with random seed {facts['settings']['seed']}."
@@ -66,7 +64,8 @@ def _classify(facts: dict[str, Any], model: dict[str, Any]) -> list[str]:
         "We averaged ridge logistic regressions on subsets of standardised, winsorised genes. In each fold of "
         f"{plural(model['inner_repeats'], 'five-fold partition')} of the training set, genes were screened by a t "
         f"statistic, and {model['n_candidates']} subsets each were drawn in proportion to ridge and to reweighted "
-        "ridge coefficients. The two kinds were weighted, and their mean score was calibrated, on out-of-fold predictions."
+        "ridge coefficients. The two kinds were weighted, and their mean score was calibrated, on out-of-fold "
+        "predictions."
     ]
     if facts["cohort"]["positive"] is None:
         sentences.append("Each class was fitted against the rest, and the scores were combined by a softmax.")
@@ -77,11 +76,7 @@ def _classify(facts: dict[str, Any], model: dict[str, Any]) -> list[str]:
 
 def _cage(facts: dict[str, Any], model: dict[str, Any]) -> list[str]:
     fit = facts["final_fit"]
-    methods = (
-        [CAGE_METHODS[fit["method"]]]
-        if model["method"] not in (None, "auto")
-        else list(CAGE_METHODS.values())
-    )
+    methods = [CAGE_METHODS[fit["method"]]] if model["method"] not in (None, "auto") else list(CAGE_METHODS.values())
     sizes = f"M = {model['n_features']}" if model["n_features"] else f"M = 1 to {model['max_features']}"
     sentences = [
         f"Following Thompson's CAGE (2023), we fitted unpenalised logistic regressions on the first {sizes} features, "
@@ -90,7 +85,8 @@ def _cage(facts: dict[str, Any], model: dict[str, Any]) -> list[str]:
     ]
     if "cv_log_loss" in fit:
         sentences.append(
-            f"The final model ({CAGE_METHODS[fit['method']]}, M = {fit['n_features']}) was chosen among the fits that were "
+            f"The final model ({CAGE_METHODS[fit['method']]}, M = {fit['n_features']}) was chosen among the fits "
+            "that were "
             f"not separated, by {model['inner_folds']}-fold cross-validation within the training set, with ranking and "
             "principal components redone in each fold."
         )
@@ -109,10 +105,12 @@ def _matryoshka(facts: dict[str, Any], model: dict[str, Any]) -> list[str]:
 
 def _evaluation(facts: dict[str, Any]) -> list[str]:
     plan, cohort = facts["plan"], facts["cohort"]
+    repeats = f"{plan['repeats']} repeats of " if plan["repeats"] > 1 else ""
     design = {
         "external": "on the validation cohort",
-        "holdout": f"on {plural(plan['repeats'], 'stratified split')} that each held out {plan['test_fraction']:.0%} of the samples",
-        "cv": f"by {plural(plan['repeats'], 'repeat')} of stratified {min(plan['folds'], cohort['groups'])}-fold cross-validation",
+        "holdout": f"on {plural(plan['repeats'], 'stratified split')} "
+        f"that each held out {plan['test_fraction']:.0%} of the samples",
+        "cv": f"by {repeats}stratified {min(plan['folds'], cohort['groups'])}-fold cross-validation",
     }[plan["scheme"]]
     together = f"each patient and each {cohort['group']}" if cohort["group"] else "each patient"
     sentences = [

@@ -26,7 +26,10 @@ def render(results: Results) -> str:
     predictions = rows_of(tables["predictions"], facts["main"])
     pictures = list(classifier_pictures(predictions, list(facts["cohort"]["classes"])))
     if test := facts.get("permutation_test"):
-        reading = "The bars are what the whole procedure scores when there is nothing to find. The line, from one repeat of the splits, should lie to their right."
+        reading = (
+            "The bars are what the whole procedure scores when there is nothing to find. The line, from one "
+            "repeat of the splits, should lie to their right."
+        )
         pictures.append(
             null_picture(
                 "Permutation test",

@@ -61,7 +61,8 @@ def _averaging(results: Results) -> Iterator[Picture]:
 
     yield picture(
         "The ensemble against its candidates",
-        f"Each point is one split, at {main['subset_size']} genes a subset. Its distance below the diagonal is what averaging gained.",
+        f"Each point is one split, at {main['subset_size']} genes a subset. Its distance below the diagonal is "
+        "what averaging gained.",
         against_candidates,
     )
     yield picture(
@@ -81,9 +82,7 @@ def _cage(results: Results) -> Iterator[Picture]:
     )
 
     def losses(*panels: Axes) -> None:
-        for axes, column, title in zip(
-            panels, ("train_log_loss", "log_loss"), ("Training", "Validation"), strict=True
-        ):
+        for axes, column, title in zip(panels, ("train_log_loss", "log_loss"), ("Training", "Validation"), strict=True):
             handles, names = [], []
             for number, (method, name) in enumerate(CAGE_METHODS.items()):
                 if method in curves.index:
@@ -94,30 +93,31 @@ def _cage(results: Results) -> Iterator[Picture]:
                         markersize=3,
                         **look(number),
                     )
-                    axes.plot(
-                        curve[column][curve["separated"]], "x", color=COLOURS[number], markersize=4, alpha=0.6
-                    )
+                    axes.plot(curve[column][curve["separated"]], "x", color=COLOURS[number], markersize=4, alpha=0.6)
                     names.append(name.capitalize())
             handles.append(axes.axhline(null[column].mean(), color=GREY, linewidth=1))
             at = curves[column].get((chosen["method"], chosen["n_features"]), np.nan)
-            handles += axes.plot(
-                chosen["n_features"], at, "*", color="black", markersize=15, markerfacecolor="white"
-            )
+            handles += axes.plot(chosen["n_features"], at, "*", color="black", markersize=15, markerfacecolor="white")
             handles += axes.plot([], [], "x", color=GREY)
             axes.xaxis.set_major_locator(MaxNLocator(integer=True))
             top = max(1.6 * null[column].mean(), 1.1 * np.nan_to_num(at))
-            axes.set(
-                title=title, xlabel="M, the number of features", ylabel="Cross-entropy", ylim=(-0.02, top)
-            )
+            axes.set(title=title, xlabel="M, the number of features", ylabel="Cross-entropy", ylim=(-0.02, top))
         panels[0].figure.legend(
             handles, [*names, "Intercept only", "Chosen", "Separated"], loc="outside upper center", ncols=4
         )
 
-    mean = "Curves are means over the splits. " if points["split"].nunique() > 1 else ""
+    mean = (
+        "Curves are means over the splits. The star is the choice made on all samples; each split made its "
+        "own, so the verdict's loss differs from the star's. "
+        if points["split"].nunique() > 1
+        else ""
+    )
     yield picture(
         "Loss against the number of features",
-        f"{mean}Lower is better, and the worst values run off the top. The star was chosen without seeing the validation "
-        "curves; their lowest point would be an optimistic figure. Crosses mark fits that separate the training classes.",
+        f"{mean}Lower is better, and the worst values run off the top. The choice was made without seeing the "
+        "validation "
+        "curves; their lowest point would be an optimistic figure. Crosses mark fits that separate the training "
+        "classes.",
         losses,
         2,
         height=4.2,
@@ -155,12 +155,11 @@ def _score_plot(results: Results, column: str, title: str, reading: str) -> Pict
     shares = np.append(results.tables["components"]["explained_variance_ratio"], [0, 0])
 
     def draw(axes: Axes) -> None:
-        groups = dict(list(results.tables["scores"].groupby(column)))
+        names = results.facts["cohort"]["classes"] if column == "label" else ("training", "validation")
+        groups = {name: rows_of(results.tables["scores"], {column: name}) for name in names}
         colours = COLOURS if column == "label" else COLOURS[2:]
         handles = [
-            axes.scatter(
-                rows["PC1"], rows["PC2"], s=16, alpha=0.8, color=colours[number], marker=MARKERS[number]
-            )
+            axes.scatter(rows["PC1"], rows["PC2"], s=16, alpha=0.8, color=colours[number], marker=MARKERS[number])
             for number, rows in enumerate(groups.values())
         ]
         axes.set(xlabel=f"Component 1 ({shares[0]:.0%})", ylabel=f"Component 2 ({shares[1]:.0%})")
@@ -199,13 +198,27 @@ def _matryoshka(results: Results) -> Iterator[Picture]:
     def matrix(axes: Axes) -> None:
         ordered = scores.sort_values("ward_order")
         values = ordered.filter(regex=r"^SM\d+$").to_numpy().T
-        image = axes.imshow(values / values.std(1, keepdims=True), cmap="PuOr_r", vmin=-2.5, vmax=2.5, aspect="auto",
-                            interpolation="nearest", extent=(0, len(ordered), len(values) + 0.5, 0.5))  # fmt: skip
+        image = axes.imshow(
+            values / values.std(1, keepdims=True),
+            cmap="PuOr_r",
+            vmin=-2.5,
+            vmax=2.5,
+            aspect="auto",
+            interpolation="nearest",
+            extent=(0, len(ordered), len(values) + 0.5, 0.5),
+        )
         classes, handles = list(results.facts["cohort"]["classes"]), []
         for number, name in enumerate(classes):
             places = np.flatnonzero(ordered["label"] == name) + 0.5
-            handles += axes.plot(places, np.full(len(places), 1.025), MARKERS[number], color=COLOURS[number], markersize=4,
-                                 transform=axes.get_xaxis_transform(), clip_on=False)  # fmt: skip
+            handles += axes.plot(
+                places,
+                np.full(len(places), 1.025),
+                MARKERS[number],
+                color=COLOURS[number],
+                markersize=4,
+                transform=axes.get_xaxis_transform(),
+                clip_on=False,
+            )
         legend(axes, handles, classes, ncols=2, loc="lower center", bbox_to_anchor=(0.5, 1.03))
         axes.figure.colorbar(image, label="Score, in standard deviations")
         axes.yaxis.set_major_locator(MaxNLocator(integer=True))
@@ -218,10 +231,13 @@ def _matryoshka(results: Results) -> Iterator[Picture]:
     )
     yield picture(
         "RatioSV",
-        "The gap between the classes, as a share of the range of a set's scores. Near zero, a set separates them only just.",
+        "The gap between the classes, as a share of the range of a set's scores. Near zero, a set separates them "
+        "only just.",
         lambda axes: along(axes, "rip_ratio_sv", "RatioSV (%)"),
     )
-    by_design = "The classes come apart by construction, as they would for any labels, so look at the structure within each."
+    by_design = (
+        "The classes come apart by construction, as they would for any labels, so look at the structure within each."
+    )
     yield _score_plot(results, "label", "Components of the scores", f"Each point is a sample. {by_design}")
     yield picture(
         "The clustered score matrix",

@@ -26,13 +26,15 @@ def render(summary: pd.DataFrame, varied: Sequence[str], has_report: Sequence[bo
             axes.set(xlabel=METRICS[metric], ylim=(len(drawn) - 0.4, -0.6), yticks=[])
         panels[0].axvline(0.5, color=GREY, linestyle=":")
         names = (
-            ", ".join(f"{name.rpartition('.')[2]}={row[name]}" for name in varied if pd.notna(row[name]))
-            or row["job"]
+            ", ".join(f"{name.rpartition('.')[2]}={row[name]}" for name in varied if pd.notna(row[name])) or row["job"]
             for row in drawn.to_dict("records")
         )
         panels[0].set_yticks(places, [short(name, 48) for name in names])
 
-    reading = "Each line is one job's estimate and 95% interval. Higher AUC and lower log-loss are better; the dotted line is chance."
+    reading = (
+        "Each line is one job's estimate and 95% interval. Higher AUC and lower log-loss are better; the dotted "
+        "line is chance."
+    )
     reading += f" Only the first {MOST_DRAWN} jobs are drawn." * (len(done) > MOST_DRAWN)
     return fill(
         "sweep.html",
@@ -42,7 +44,5 @@ def render(summary: pd.DataFrame, varied: Sequence[str], has_report: Sequence[bo
         varied=varied,
         done=len(done),
         caution=BEST_OF_MANY,
-        pictures=[picture("Jobs compared", reading, compare, 2, height=1.2 + 0.28 * len(drawn))]
-        if len(drawn)
-        else [],
+        pictures=[picture("Jobs compared", reading, compare, 2, height=1.2 + 0.28 * len(drawn))] if len(drawn) else [],
     )

@@ -23,10 +23,7 @@ def cohort_facts(cohort: dict[str, Any]) -> dict[str, str]:
     """The cohort as it was understood, for the console and the report alike."""
 
     def counts(classes: dict[str, int]) -> str:
-        marked = (
-            f"{name} {count}" + " (positive)" * (name == cohort["positive"])
-            for name, count in classes.items()
-        )
+        marked = (f"{name} {count}" + " (positive)" * (name == cohort["positive"]) for name, count in classes.items())
         return ", ".join(marked)
 
     facts = {
@@ -38,9 +35,7 @@ def cohort_facts(cohort: dict[str, Any]) -> dict[str, str]:
     if cohort["patients"] < cohort["samples"]:
         facts["Patients"] = f"{cohort['patients']:,}; each one's samples stay on one side of every split"
     if cohort["group"]:
-        facts["Groups"] = (
-            f"{cohort['groups']:,} by '{cohort['group']}'; each stays on one side of every split"
-        )
+        facts["Groups"] = f"{cohort['groups']:,} by '{cohort['group']}'; each stays on one side of every split"
     if cohort["covariates"]:
         facts["Covariates"] = ", ".join(f"{name} ({kind})" for name, kind in cohort["covariates"].items())
     if cohort["missing_values"]:
@@ -55,9 +50,7 @@ def understood(cohort: dict[str, Any], device: str) -> str:
 
 def outline(cohort: Cohort) -> str:
     """A cohort that has been read, before any question is asked of it."""
-    lines = [
-        f"Cohort: {cohort.name}, {plural(len(cohort.samples), 'sample')} × {plural(len(cohort.genes), 'gene')}"
-    ]
+    lines = [f"Cohort: {cohort.name}, {plural(len(cohort.samples), 'sample')} × {plural(len(cohort.genes), 'gene')}"]
     lines.append(f"Annotations: {some(cohort.samples.columns) or 'none'}")
     return "\n".join([*lines, *(f"  {note}" for note in cohort.notes)])
 
@@ -81,9 +74,7 @@ def findings(results: Results, written: list[str], folder: Path) -> str:
     lines = [caption, console_table(results.tables["estimates"], "sd" if by_split else "interval")]
     if facts["study"] == "averaging":
         model = facts["settings"]["model"]
-        lines.append(
-            f"Effective number of models: {main['effective_models'].mean():.1f} of {model['n_candidates']}."
-        )
+        lines.append(f"Effective number of models: {main['effective_models'].mean():.1f} of {model['n_candidates']}.")
         lines[-1] += f" The saved model has {facts['main']['subset_size']} genes a subset."
         for column, meaning in (
             ("separated", "were separated, and took a small ridge"),
@@ -94,7 +85,8 @@ def findings(results: Results, written: list[str], folder: Path) -> str:
     if len(single := rows_of(metrics, {"model": "single_set"})):
         errors = 1 - single.groupby("set")["accuracy"].mean()
         lines.append(
-            f"Held-out error of the first sets: {', '.join(f'{e:.2f}' for e in errors)}; of their vote: {1 - main['accuracy'].mean():.2f}."
+            f"Held-out error of the first sets: {', '.join(f'{e:.2f}' for e in errors)}; of their vote: "
+            f"{1 - main['accuracy'].mean():.2f}."
         )
     conclusion = textwrap.fill(
         f"Verdict: {facts['verdict']['headline']}. {' '.join(facts['verdict']['details'])}", WIDTH
@@ -109,9 +101,7 @@ def sweep_rows(summary: pd.DataFrame) -> pd.DataFrame:
         parts = summary.reindex(columns=[metric, f"{metric}_low", f"{metric}_high"]).set_axis(
             ["estimate", "low", "high"], axis=1
         )
-        table[name] = [
-            "" if pd.isna(row["estimate"]) else figure(row, "interval") for row in parts.to_dict("records")
-        ]
+        table[name] = ["" if pd.isna(row["estimate"]) else figure(row, "interval") for row in parts.to_dict("records")]
     return table.assign(outcome=summary.get("verdict", summary["error"]).fillna(summary["error"]))
 
 

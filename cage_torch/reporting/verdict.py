@@ -26,14 +26,10 @@ def verdict(results: Results) -> dict[str, Any]:
         headline = "No verdict: no test set held more than one class"
     elif not better:
         headline = (
-            "The genes do no better than chance, beyond the covariates"
-            if covariates
-            else "No better than chance"
+            "The genes do no better than chance, beyond the covariates" if covariates else "No better than chance"
         )
     elif gain["estimate"] <= 0:
-        headline = (
-            f"Ranks patients better than chance, but its probabilities are no better than with {baseline}"
-        )
+        headline = f"Ranks patients better than chance, but its probabilities are no better than with {baseline}"
     else:
         headline = "Better than chance, beyond the covariates" if covariates else "Better than chance"
         headline += "" if clear else ", though by an uncertain margin"
@@ -50,9 +46,7 @@ def verdict(results: Results) -> dict[str, Any]:
             f"In {plural(test['permutations'], 'permutation')} of the {shuffled}, p = {test['p_value']:.3g}."
         )
     if not better and not pd.isna(auc["estimate"]):
-        details.append(
-            f"With {plural(facts['cohort']['patients'], 'patient')}, a weak signal cannot be ruled out."
-        )
+        details.append(f"With {plural(facts['cohort']['patients'], 'patient')}, a weak signal cannot be ruled out.")
     if facts["study"] == "cage":
         details.insert(0, _choice(facts))
     if facts["study"] == "matryoshka":
@@ -68,7 +62,9 @@ def _interval(row: Any, digits: int) -> str:
 def _subject(facts: dict[str, Any]) -> str:
     if facts["study"] == "averaging":
         return f"the {facts['main']['subset_size']}-gene ensemble's"
-    return "the first sets' vote's" if facts["study"] == "matryoshka" else "the model's"
+    if facts["study"] == "cage" and facts["plan"]["scheme"] != "external":
+        return "with the choice made anew in each split, the"
+    return "with the first sets voting, the" if facts["study"] == "matryoshka" else "the model's"
 
 
 def _choice(facts: dict[str, Any]) -> str:
@@ -88,13 +84,14 @@ def _sets(facts: dict[str, Any]) -> tuple[str, list[str]]:
     elif rest["proven"]:
         ending = f"The minimum number of misclassifications (MNM) of the remaining {left} is {rest['mnm']}."
     else:
-        ending = f"The MNM of the remaining {left} is between {rest['lower_bound']} and {rest['mnm']}, and was not proven in time."
+        ending = (
+            f"The MNM of the remaining {left} is between {rest['lower_bound']} and {rest['mnm']}, and was not "
+            "proven in time."
+        )
     if found["sets"] == 0:
         settled = rest is not None and rest["lower_bound"] > 0
         return (
-            "No gene set separates the classes"
-            if settled
-            else "Undecided whether any gene set separates the classes",
+            "No gene set separates the classes" if settled else "Undecided whether any gene set separates the classes",
             [ending],
         )
     smaller = found["p_value"] <= LEVEL
@@ -102,7 +99,10 @@ def _sets(facts: dict[str, Any]) -> tuple[str, list[str]]:
     if usual > facts["cohort"]["genes"] / model["first_sets"]:
         chance = f"Shuffled labels usually give fewer than {plural(model['first_sets'], 'set')}"
     else:
-        chance = f"The first {model['first_sets']} have {found['mean_size']:.1f} genes on average, against {usual:.1f} under shuffled labels"
+        chance = (
+            f"The first {model['first_sets']} have {found['mean_size']:.1f} genes on average, against {usual:.1f} "
+            "under shuffled labels"
+        )
     return f"The separating sets are {'smaller' if smaller else 'no smaller'} than chance gives", [
         f"Found {plural(found['sets'], 'disjoint separating set')}. {ending}",
         f"{chance} (p = {found['p_value']:.3g}, {model['shuffles']} shuffles).",

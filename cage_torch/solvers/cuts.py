@@ -46,15 +46,11 @@ def narrow_down(rows: np.ndarray, deadline: float) -> Iterator[tuple[int, np.nda
             while (members := conflict(dropped, share + 0.05 * rng.random(count))) is not None:
                 if share[members].sum() < 0.99 and members.tobytes() not in known:
                     known.add(members.tobytes())
-                    master.highs.addRow(
-                        1, INFINITY, len(members), members.astype(np.int32), np.ones(len(members))
-                    )
+                    master.highs.addRow(1, INFINITY, len(members), members.astype(np.int32), np.ones(len(members)))
                     violated += 1
                 blame[members] += 1
                 dropped[
-                    members[
-                        (share[members] + blame[members] / blame.max() * rng.random(len(members))).argmax()
-                    ]
+                    members[(share[members] + blame[members] / blame.max() * rng.random(len(members))).argmax()]
                 ] = True
             yield lower, ~dropped
         if violated == 0 and whole_numbers:

@@ -20,15 +20,14 @@ class Program:
     def __init__(self, lower: ArrayLike, upper: ArrayLike, deadline: float = np.inf, **options: Any) -> None:
         self.highs: Any = highspy.Highs()
         self.deadline = deadline
-        for name, value in ({"output_flag": False, "presolve": "off"} | options).items():
+        options = {"output_flag": False, "presolve": "off", **options}
+        for name, value in options.items():
             self.highs.setOptionValue(name, value)
         low, high = (np.array(bound, float) for bound in np.broadcast_arrays(lower, upper))
         none = np.empty(0, np.int32)
         self.highs.addRows(len(low), low, high, 0, none, none, np.empty(0))
 
-    def add_columns(
-        self, columns: np.ndarray, cost: ArrayLike, lower: float = 0, upper: float = INFINITY
-    ) -> None:
+    def add_columns(self, columns: np.ndarray, cost: ArrayLike, lower: float = 0, upper: float = INFINITY) -> None:
         """Append the rows of `columns`, which is [new variables, constraints]."""
         count = len(columns)
         column, row = columns.nonzero()
@@ -42,9 +41,7 @@ class Program:
     def set_upper(self, columns: np.ndarray, upper: ArrayLike) -> None:
         """Bound these variables between zero and `upper`."""
         count = len(columns)
-        self.highs.changeColsBounds(
-            count, columns.astype(np.int32), np.zeros(count), np.full(count, upper, float)
-        )
+        self.highs.changeColsBounds(count, columns.astype(np.int32), np.zeros(count), np.full(count, upper, float))
 
     def solve(self) -> np.ndarray | None:
         """The optimum, or None if there is provably no feasible point."""

@@ -87,8 +87,7 @@ def solve(design: Design) -> tuple[Tensor, Tensor]:
             if 2 * len(left) <= len(coef):
                 answers[index], statuses[index] = coef, status
                 index, signed, penalty, held, coef, against, step, reach, unused, status = (
-                    value[left]
-                    for value in (index, signed, penalty, held, coef, against, step, reach, unused, status)
+                    value[left] for value in (index, signed, penalty, held, coef, against, step, reach, unused, status)
                 )
                 weights = None if weights is None else weights[left]
     answers[index], statuses[index] = coef, status

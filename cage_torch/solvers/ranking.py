@@ -35,9 +35,7 @@ def best_features(problems: Problems, keep: int, compute: Compute) -> Tensor:
     if len(open_ := (losses.isinf() & (floors <= bar + 1e-6)).flatten().nonzero().squeeze(1)):
         losses.view(-1)[open_] = losses_of(open_)
     # Rounded, so that duplicate features tie on every device.
-    return (
-        losses.masked_fill(floors.isinf(), torch.inf).round(decimals=9).argsort(dim=1, stable=True)[:, :keep]
-    )
+    return losses.masked_fill(floors.isinf(), torch.inf).round(decimals=9).argsort(dim=1, stable=True)[:, :keep]
 
 
 def _loss_floors(problems: Problems, compute: Compute) -> Tensor:

@@ -38,9 +38,7 @@ class _Separator:
 
     def __init__(self, table: np.ndarray, signs: np.ndarray, deadline: float) -> None:
         self.table, self.signs = table, signs
-        self.program = Program(
-            np.ones(len(signs)), INFINITY, deadline, simplex_strategy=0, simplex_scale_strategy=0
-        )
+        self.program = Program(np.ones(len(signs)), INFINITY, deadline, simplex_strategy=0, simplex_scale_strategy=0)
         self.program.add_columns(signs[None], 0, -INFINITY)
         self.program.add_columns(np.ones((1, len(signs))), SURRENDER)
         self.genes, self.directions = np.empty(0, np.int64), np.empty(0)
@@ -84,9 +82,9 @@ class WideSeparator(_Separator):
             solution = self.program.solve()
             duals = self.program.highs.getSolution()
             prices = torch.from_numpy(np.array(duals.row_dual) * self.signs).to(self.device_table.device)
-            worth = torch.mm(prices[None], self.device_table.mT)[0].mul_(self.available)
-            best = worth.abs().topk(self.batch).indices
-            genes, worth = best.cpu().numpy(), worth[best].cpu().numpy()
+            values = torch.mm(prices[None], self.device_table.mT)[0].mul_(self.available)
+            best = values.abs().topk(self.batch).indices
+            genes, worth = best.cpu().numpy(), values[best].cpu().numpy()
             held = np.isin((genes + 1) * np.sign(worth), (self.genes + 1) * self.directions)
             if not (new := (np.abs(worth) > 1 + PRICING_TOLERANCE) & ~held).any():
                 plane = self.hyperplane(solution)
@@ -106,24 +104,18 @@ class WideSeparator(_Separator):
 class NarrowSeparator(_Separator):
     """Over a few genes, which can be reweighted, set aside and restored."""
 
-    def __init__(
-        self, table: np.ndarray, signs: np.ndarray, genes: np.ndarray, deadline: float = np.inf
-    ) -> None:
+    def __init__(self, table: np.ndarray, signs: np.ndarray, genes: np.ndarray, deadline: float = np.inf) -> None:
         super().__init__(table, signs, deadline)
         self.add(np.tile(genes, 2), np.repeat([1.0, -1.0], len(genes)))
 
     def solve(self, among: np.ndarray | None = None) -> Hyperplane | None:
         """Separate with these genes only."""
         if among is not None:
-            self.program.set_upper(
-                2 + np.arange(len(self.genes)), np.where(np.isin(self.genes, among), INFINITY, 0)
-            )
+            self.program.set_upper(2 + np.arange(len(self.genes)), np.where(np.isin(self.genes, among), INFINITY, 0))
         return self.hyperplane(self.program.solve())
 
     def reweight(self, plane: Hyperplane) -> None:
         """Charge each gene of `plane` in inverse proportion to its coefficient, which drives small ones out."""
         size, columns = np.abs(plane.coef), self.columns(plane.genes)
         costs = 1 / (size + 0.01 * size.max())
-        self.program.set_costs(
-            columns, (costs / costs.mean())[np.searchsorted(plane.genes, self.genes[columns - 2])]
-        )
+        self.program.set_costs(columns, (costs / costs.mean())[np.searchsorted(plane.genes, self.genes[columns - 2])])

@@ -26,9 +26,7 @@ def run(options: Options) -> None:
         table = Table.of(cohort.expression, Transform(), compute)
         (curves,) = fit_curves(table, parts[:1], METHODS, range(1, 51))
         return (
-            torch.stack([curves.losses(part, table).flatten() / len(part.samples) for part in parts], 1)
-            .cpu()
-            .numpy()
+            torch.stack([curves.losses(part, table).flatten() / len(part.samples) for part in parts], 1).cpu().numpy()
         )
 
     header("Task", "Seconds", "Peer", "Its seconds", "Largest difference", "Gain")

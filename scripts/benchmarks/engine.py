@@ -40,7 +40,7 @@ def compare(samples: int, size: int, signal: str, device: str, pool: Parallel) -
     everyone = (everyone - everyone[:samples].mean(0)) / everyone[:samples].std(0)
     X, y = np.asfortranarray(everyone[:samples]), (cohort.samples.label == "case").to_numpy()[:samples]
     on_gpu = device != "cpu" and torch.cuda.is_available()
-    count = min(200_000, int((6e9 if on_gpu else 1.5e8) / samples / (size + 20)))
+    count = min(200_000, int((6e9 if on_gpu else 2.5e8) / samples / (size + 20)))
     # Rows of a few shuffles: distinct genes within each subset, without a shuffle for each.
     rng, per_shuffle = np.random.default_rng(0), GENES // size
     shuffles = [rng.permutation(GENES)[: per_shuffle * size] for _ in range(count // per_shuffle + 1)]
@@ -69,8 +69,8 @@ def compare(samples: int, size: int, signal: str, device: str, pool: Parallel) -
     jobs = [delayed(peer_fits)(values, y, share, solver, tol) for share in shares]
     peer = seconds(lambda: pool(jobs)) / sum(map(len, shares))
 
-    fits = fit_logistic(X, y, subsets, device=device)
-    ours = seconds(lambda: fit_logistic(X, y, subsets, device=device)) / count
+    fit = partial(fit_logistic, X.astype(np.float32), y, subsets, device=device)
+    fits, ours = fit(), seconds(fit) / count
     worst = error(np.column_stack([fits.coef, fits.intercept]))
     row(
         f"{samples:,} × {size}",

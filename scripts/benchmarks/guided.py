@@ -62,9 +62,7 @@ def run(options: Options) -> None:
     for name in PANEL[: 2 if options.quick else None]:
         X, samples = real_cohort(name, options)
         X, y = np.arcsinh(X / 50) if X.max() > 1000 else X, pd.factorize(samples["label"], sort=True)[0]
-        given = our_loss(
-            X, y, [samples[column].to_numpy() for column in ("fold_1", "fold_2")], options.device
-        )
+        given = our_loss(X, y, [samples[column].to_numpy() for column in ("fold_1", "fold_2")], options.device)
         losses.append([given, *on_fresh_folds(X, y, 2, options.device)])
         ours = seconds(partial(GuidedSubsetClassifier(0, options.device).fit, X, y))
         peer = float(rscript("glmnet_reference.R", X, y))

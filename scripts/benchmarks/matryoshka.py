@@ -15,19 +15,14 @@ def full_program_seconds(X: np.ndarray, y: np.ndarray) -> float:
     """The least-L1 separator of these genes, which is only the first fit of a set."""
     varying = X[:, X.std(0) > 0]
     standard = (varying - varying.mean(0)) / varying.std(0)
-    rows = (
-        np.column_stack([standard, -standard, np.ones(len(y)), -np.ones(len(y))])
-        * np.where(y, 1, -1)[:, None]
-    )
+    rows = np.column_stack([standard, -standard, np.ones(len(y)), -np.ones(len(y))]) * np.where(y, 1, -1)[:, None]
     start = time.perf_counter()
     linprog(np.append(np.ones(2 * standard.shape[1]), [0, 0]), A_ub=-rows, b_ub=-np.ones(len(y)))
     return time.perf_counter() - start
 
 
 def run(options: Options) -> None:
-    header(
-        "Cohort", "Published SMs", "SMs", "Minimal sets", "Their median size", "Time a set", "Full LP", "Gain"
-    )
+    header("Cohort", "Published SMs", "SMs", "Minimal sets", "Their median size", "Time a set", "Full LP", "Gain")
     for name, published in list(PUBLISHED.items())[: 1 if options.quick else None]:
         if name.startswith("chiaretti"):
             cohort = load_leukemia()
@@ -41,9 +36,7 @@ def run(options: Options) -> None:
         minimal = matryoshka(X, y, minimal=True, time_limit=0, device=options.device).sets
         # The peer's program shrinks as genes are used up, so it is timed at evenly spaced sets.
         stages = (np.linspace(0.05, 0.95, 10) * len(sets)).astype(int)
-        peer = np.mean(
-            [full_program_seconds(np.delete(X, np.concatenate(sets[:stage]), 1), y) for stage in stages]
-        )
+        peer = np.mean([full_program_seconds(np.delete(X, np.concatenate(sets[:stage]), 1), y) for stage in stages])
         size = np.median([len(each) for each in minimal])
         row(
             name,

@@ -56,7 +56,7 @@ def rscript(script: str, X: np.ndarray, y: np.ndarray, *arguments: object) -> st
     with TemporaryDirectory() as folder:
         X.astype(float).T.tofile(f"{folder}/x")
         np.savetxt(f"{folder}/y", y, "%d")
-        command = ["Rscript", Path(__file__).parents[1] / script, "x", "y", *map(str, arguments)]
+        command = ["Rscript", str(Path(__file__).parents[1] / script), "x", "y", *map(str, arguments)]
         return subprocess.run(command, cwd=folder, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
@@ -78,9 +78,7 @@ def process(*arguments: object, cwd: str | Path | None = None) -> tuple[float, f
         "subprocess.run([sys.executable, *sys.argv[1:]], check=True); "
         "print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
     )
-    done = subprocess.run(
-        [sys.executable, "-c", watch, *map(str, arguments)], cwd=cwd, capture_output=True, text=True
-    )
+    done = subprocess.run([sys.executable, "-c", watch, *map(str, arguments)], cwd=cwd, capture_output=True, text=True)
     if done.returncode:
         raise SystemExit(done.stderr)
     printed, _, last = done.stdout.rstrip().rpartition("\n")

@@ -25,9 +25,7 @@ SIZES, PLAN = (50, 100, 150), Plan("holdout", 30)
 
 def ours(task: Task, device: str) -> float:
     contenders = [Contender("ensemble", Averaging(size), {"subset_size": size}) for size in SIZES]
-    metrics = Evaluator(task, PLAN, 0, Compute.choose(device)).evaluate(contenders, lambda done, total: None)[
-        "metrics"
-    ]
+    metrics = Evaluator(task, PLAN, 0, Compute.choose(device)).evaluate(contenders, lambda done, total: None)["metrics"]
     return metrics.query("model == 'ensemble'")["log_loss"].mean()
 
 
@@ -80,9 +78,7 @@ def start_up(options: Options) -> None:
     commands = {'`python -c "import torch"`': ["-c", "import torch"], "`python -m cage_torch.run`": command}
     commands["... with `report=false`"] = [*command, "report=false"]
     with TemporaryDirectory() as folder:
-        times = np.median(
-            [[process(*each, cwd=folder)[0] for each in commands.values()] for _ in range(5)], 0
-        )
+        times = np.median([[process(*each, cwd=folder)[0] for each in commands.values()] for _ in range(5)], 0)
     print("\nWhole commands, the median of five:\n")
     header("Command", "Seconds", "Times the import")
     for name, taken in zip(commands, times, strict=True):
