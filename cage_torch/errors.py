@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 from numbers import Integral
 from typing import Any
+from unicodedata import normalize
 
 
 class InputError(ValueError):
@@ -39,8 +40,8 @@ def pick(wanted: object, names: Collection[str], what: str) -> str:
 
 
 def folded(name: object) -> str:
-    """A name without its letter case, spaces and underscores."""
-    return "".join(str(name).replace("_", " ").casefold().split())
+    """A name without its letter case, spaces and underscores, however its accents are encoded."""
+    return "".join(normalize("NFKC", str(name)).replace("_", " ").casefold().split())
 
 
 def require_count(name: str, value: object, least: int = 1, most: int = 10_000_000) -> None:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from unicodedata import normalize
 
 import numpy as np
 
@@ -13,7 +14,7 @@ _PUNCTUATION = re.compile(r"[\W_]")
 
 def r_name(name: str) -> str:
     """A key that an ID shares with what R's `make.names` turns it into, in any letter case."""
-    key = _PUNCTUATION.sub(".", name.strip().casefold())
+    key = _PUNCTUATION.sub(".", normalize("NFKC", name).strip().casefold())
     return key[1:] if key[:1] == "x" and not key[1:2].isalpha() and len(key) > 1 else key
 
 

@@ -6,7 +6,7 @@ matryoshka   how often sets are called smaller than chance gives, on pure noise
 """
 
 import argparse
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
@@ -27,12 +27,14 @@ from cage_torch.methods.averaging import Averaging
 from cage_torch.methods.cage import Cage
 from cage_torch.methods.guided import Guided
 from cage_torch.methods.method2 import Vote
-from cage_torch.methods.predictor import Method
+from cage_torch.methods.predictor import Fit, Method
+from cage_torch.methods.training import Table, TrainingSet
+from cage_torch.transform import Transform
 
 MODELS: dict[str, Method] = {"averaging": Averaging(), "guided": Guided(), "cage": Cage(), "matryoshka": Vote()}
 # Patients, planted genes and their effect.
 SETTINGS = {"noise": (80, 0, 0.0), "weak": (80, 20, 0.5), "strong": (80, 20, 1.0), "small": (30, 20, 1.0)}
-NEW_PATIENTS = 2000
+NEW_PATIENTS = 1000
 
 
 def evaluator_of(cohort: Cohort, plan: Plan, seed: int) -> Evaluator:
@@ -52,19 +54,31 @@ def noise_trial(model: str, permutations: int, seed: int) -> list[float]:
 
 
 def coverage_trial(model: str, setting: str, seed: int) -> list[bool]:
-    """The truth is how the model fitted to the whole cohort does on new patients."""
+    """Whether each interval holds what the splits' models score on new patients.
+
+    Last comes whether the AUC's interval flatters the final model, by lying wholly above its true AUC.
+    """
     patients, planted, effect = SETTINGS[setting]
     population = make_synthetic(patients + NEW_PATIENTS, 1000, planted, effect, seed=seed)
-    labels = (population.samples["label"] == "case").to_numpy(int)
     studied = population.samples.groupby("label").cumcount().to_numpy() < patients // 2
-    evaluator = evaluator_of(population.take_samples(studied), Plan(repeats=3), seed)
-    tables = evaluated(evaluator, model)
+    evaluator, fits = evaluator_of(population.take_samples(studied), Plan(repeats=2), seed), []
+
+    def remembering(table: Table, sets: Sequence[TrainingSet]) -> list[Fit]:
+        fits.extend(MODELS[model](table, sets))
+        return fits[-len(sets) :]
+
+    contender = Contender(model, remembering)
+    tables = evaluator.evaluate([contender], lambda done, total: None)
+    evaluator.fit_whole(contender)
     found = estimate(tables["metrics"], tables["predictions"], evaluator.task.classes, [])
     found = found.set_index(["model", "metric"]).loc[model]
-    final = evaluator.model(Contender(model, MODELS[model]))
-    said = final.log_proba(population.take_samples(~studied), False, True, evaluator.compute)
-    truth = score(said[None], labels[~studied])
-    return [found.loc[metric, "low"] <= truth[metric][0] <= found.loc[metric, "high"] for metric in METRICS]
+
+    new, compute = population.take_samples(~studied), evaluator.compute
+    table, everyone = Table.of(new.expression, Transform(), compute), compute.tensor(np.arange(NEW_PATIENTS))
+    said = [fit.predictor.log_proba(fit.predictor.scores(table, everyone)).cpu().numpy() for fit in fits]
+    truth = score(np.stack(said), (new.samples["label"] == "case").to_numpy(int))
+    covered = [found.loc[name, "low"] <= truth[name][:-1].mean() <= found.loc[name, "high"] for name in METRICS]
+    return [*covered, found.loc["auc", "low"] > truth["auc"][-1]]
 
 
 def matryoshka_trial(seed: int) -> list[bool]:
@@ -95,7 +109,7 @@ def main() -> None:
         for model in arguments.models:
             row(model, trials, *repeat(partial(noise_trial, model, arguments.permutations), trials))
     elif arguments.study == "coverage":
-        header("Model", "Signal", *METRICS)
+        header("Model", "Signal", *METRICS, "Flatters")
         for model in arguments.models:
             for setting in SETTINGS:
                 row(model, setting, *(cell[:5] for cell in repeat(partial(coverage_trial, model, setting), trials)))

@@ -127,7 +127,10 @@ def test_twin_samples_do_not_flatter():
 
 @pytest.mark.parametrize("method", METHODS, ids=lambda method: type(method).__name__)
 def test_auc_on_noise_averages_a_half(method):
-    tables = [evaluate(make_synthetic(40, 400, 0, seed=seed), method, Plan(folds=3))["metrics"] for seed in range(30)]
+    tables = [
+        evaluate(make_synthetic(40, 400, 0, seed=seed), method, Plan(folds=3), seed=seed)["metrics"]
+        for seed in range(30)
+    ]
     assert np.mean([table.query("model == 'model'")["auc"].mean() for table in tables]) == pytest.approx(0.5, abs=0.075)
     assert all((table.query("model == 'no_genes'")["auc"] == 0.5).all() for table in tables)
 
@@ -161,7 +164,7 @@ def test_intervals_narrow_with_patients_but_not_with_repeats():
         ).loc["model"]
         return (row["high"] - row["low"])[["accuracy", "auc", "log_loss"]]
 
-    assert (width(60, 20) > 0.6 * width(60, 1)).all() and (width(600, 1) < 0.5 * width(60, 1)).all()
+    assert (width(60, 40) > 0.85 * width(60, 8)).all() and (width(600, 1) < 0.5 * width(60, 1)).all()
     assert (width(60, 3, effect=9) > 0.04).all()
 
 

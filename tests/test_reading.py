@@ -54,6 +54,7 @@ SPELLINGS = {
     "all quoted": MATRIX.to_csv(quoting=1),
     "R's short header": MATRIX.to_csv(sep="\t", index_label=False, quoting=2),
     "R's spaces": MATRIX.to_csv(sep=" ", index_label=False, na_rep="NA"),
+    "IDs in the last column": MATRIX.assign(gene=GENES).to_csv(index=False),
     "row counter": MATRIX.reset_index().to_csv(),
     "commented header": "#" + CSV,
     "repeated header": CSV + CSV.partition("\n")[0] + "\n",

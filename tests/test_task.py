@@ -37,6 +37,10 @@ def test_the_default_positive_class(classes):
     assert define_task(cohort_with(label=classes * 2), Question()).classes == list(classes)
 
 
+def test_labels_are_merged_however_an_accent_is_encoded():
+    assert len(define_task(cohort_with(label=["r\u00e9cidive", "re\u0301cidive", "x", "x"]), Question()).classes) == 2
+
+
 def test_choosing_classes_and_samples():
     cohort = cohort_with(
         title=[f"{kind} rep{n}" for n in range(4) for kind in ("Ctl", "A", "B")], site=list("xxxxxxxxxyyy")

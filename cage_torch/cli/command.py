@@ -3,13 +3,14 @@
 import os
 import re
 import sys
+import warnings
 from collections.abc import Callable
 from typing import Any, NoReturn
 
 import hydra
 from hydra.core.config_store import ConfigStore
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.errors import HydraException, MissingConfigException
+from hydra.errors import HydraException
 from omegaconf import DictConfig
 from omegaconf.errors import OmegaConfBaseException
 from torch import OutOfMemoryError
@@ -24,13 +25,13 @@ def explain(error: BaseException) -> str:
     """One or two lines."""
     if isinstance(error, InputError):
         return str(error)
-    if isinstance(error, OSError):
+    if isinstance(error, OSError) and not isinstance(error, HydraException):
         return f"{error.strerror}: {error.filename}" if error.filename else str(error)
     if isinstance(error, MemoryError | OutOfMemoryError):
         return "Out of memory. Lower memory_gb, or use a larger machine."
     lines = str(error).strip().splitlines() or [type(error).__name__]
-    if isinstance(error, MissingConfigException) and error.missing_cfg_file:
-        group, _, name = error.missing_cfg_file.rpartition("/")
+    if missing := re.search(r"Could not find '(.*)/([^/]*)'", lines[0]):
+        group, name = missing.groups()
         if group == "hydra/launcher" and name.startswith(("joblib", "submitit")):
             extra = "joblib" if name == "joblib" else "slurm"
             return f"That launcher needs an extra. In the checkout, run: pip install '.[{extra}]'"
@@ -73,6 +74,8 @@ def command(name: str, schema: type, task: Callable[[DictConfig], Any]) -> None:
     """Run `task` on the config `name`, as overridden by the command line."""
     ConfigStore.instance().store(f"{name}_settings", schema)
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then hands errors on, in place of printing them.
+    # Hydra 1.4 announces changes that come in 1.5, which is not installed with this release.
+    warnings.filterwarnings("ignore", message=r"(?s).*Hydra 1\.5")
     sys.argv[1:] = map(_as_typed, sys.argv[1:])
     try:
         hydra.main(config_path="pkg://cage_torch.configs", config_name=name, version_base="1.3")(task)()

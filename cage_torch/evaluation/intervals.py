@@ -12,6 +12,10 @@ from cage_torch.folds import Stream, generator
 
 DRAWS = 400
 Z = 1.96
+# A bootstrap of predictions sees each patient only as a test case. Where patients also train the models
+# that judge the others, the variance is about doubled, and more for models that select genes. This factor
+# brings the coverage in scripts/simulate.py to 95%.
+REUSE = 3
 GAIN = "log_loss_gain"
 
 
@@ -26,8 +30,7 @@ def estimate(
     keys = ["model", *settings]
     patients = pd.Index(np.unique(predictions["patient"]))
     weights = generator((0,), Stream.BOOTSTRAP).standard_exponential((DRAWS, len(patients)))
-    # Where patients also train the models that judge the others, each one sways the estimate twice.
-    roles = 2 if predictions["split"].nunique() > 1 else 1
+    reuse = REUSE if predictions["split"].nunique() > 1 else 1
     drawn = {
         _name(key): _draw(rows, classes, weights, patients)
         for key, rows in predictions.groupby(keys, dropna=False, sort=False)
@@ -48,7 +51,7 @@ def estimate(
             mean, low, high = rows[metric].mean(), np.nan, np.nan
             if draws is not None and not np.isnan(mean):
                 spread = np.std(baseline_draws - draws["log_loss"] if metric == GAIN else draws[metric])
-                low, high = _interval(metric, mean, spread * roles**0.5, sizes[metric], key[0] == NO_GENES)
+                low, high = _interval(metric, mean, spread * reuse**0.5, sizes[metric], key[0] == NO_GENES)
             summary = {"metric": metric, "estimate": mean, "sd": rows[metric].std(), "low": low, "high": high}
             estimates.append({**dict(zip(keys, key, strict=True)), **summary})
     return pd.DataFrame(estimates)
@@ -80,13 +83,15 @@ def _effective_sizes(counts: np.ndarray, patients: int) -> dict[str, float]:
 
 
 def _interval(metric: str, mean: float, error: float, size: float, fixed: bool) -> tuple[float, float]:
-    reach = Z * (1 + 1.2 / size) * error
+    reach = Z * (1 + 2 / size) * error
     if metric == GAIN:
         return mean - reach, mean + reach
     if metric in ("log_loss", "brier"):
         # Losses are skewed, and a confident error may simply not have turned up among so few patients.
-        factor = np.exp(min(reach / max(mean, 1e-300), 3))
-        return mean / factor, max(mean * factor, mean + (0 if fixed else 3 / size))
+        unseen = 0 if fixed else (3 if metric == "log_loss" else 1.5) / size
+        reach = np.hypot(reach, unseen)
+        factor = np.exp(min(reach / max(mean, 1e-300), 2))
+        return mean / factor, max(mean * factor, mean + reach)
     if fixed and error < 1e-12:
         return mean, mean
     # A bootstrap of few or no errors is too narrow. Wilson's interval is not, so take the wider.

@@ -32,6 +32,8 @@ def predict(settings: PredictSettings, console: Console) -> None:
     protect([source, settings.data.path, settings.data.samples], [out, scores_out])
     compute, model = Compute.choose(settings.device), load_model(source)
     cohort = read_file(settings.data, model.genes)
+    for name in model.covariates:
+        cohort = with_column(cohort, name, "covariate column")[0]
     cohort, label = _label_column(cohort, model, settings)
     console.say(outline(cohort))
     console.say(f"Model: {model.about.get('method')}, for the classes {some(model.classes)}")

@@ -15,7 +15,7 @@ from cage_torch.errors import InputError, Unreachable
 from cage_torch.io.atomic import sha256_of
 from cage_torch.io.cohort_file import save_cohort
 
-CONNECT_SECONDS, STALL_SECONDS = 4, 60
+CONNECT_SECONDS, STALL_SECONDS = 4, 15
 
 
 @dataclass(frozen=True)

@@ -130,7 +130,13 @@ def _column_roles(
     kind = kinds(pa.array(list(itertools.chain(*sample)), pa.string())).reshape(len(sample), len(names))
     used = [column for column, name in enumerate(names) if name or any(row[column].strip() for row in sample)]
     wordy = kind[(kind[:, used[1:]] > 0).any(1)].sum(0) < 0
-    text = [c for c in used if c == used[0] or wordy[c] or is_annotation(names[c], annotations)]
+    text = [c for c in used if wordy[c] or is_annotation(names[c], annotations)]
+    # The first column holds the IDs, numeric or not, unless they plainly stand further right.
+    first = used[0]
+    elsewhere = any(wordy[c] and vocabulary.key(names[c]) in vocabulary.ANY_ID for c in used[1:])
+    measured = any(map(str.isdigit, names[first])) or not all(row[first].strip().isdigit() for row in sample)
+    if first not in text and not (elsewhere and names[first] and measured):
+        text.insert(0, first)
     return text, sorted(set(used) - set(text))
 
 

@@ -54,7 +54,7 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
 
 def read_table(path: Path) -> pd.DataFrame:
     types = dict.fromkeys(_TEXT_COLUMNS, str)
-    table = pd.read_csv(path, dtype=types, keep_default_na=False, na_values=[""], float_precision="round_trip")
+    table = pd.read_csv(path, dtype=types, keep_default_na=False, na_values=[""])
     return _respell(table, lambda text: text[1:] if _ESCAPED.match(text) else text)
 
 

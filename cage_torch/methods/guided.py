@@ -37,6 +37,7 @@ class _Prepared(NamedTuple):
     centre: Tensor  # [genes + covariates]
     spread: Tensor
     folds: np.ndarray  # [repeats, samples]
+    members: int  # how many classes are set against the rest
     contrasts: list[TrainingSet]  # by repeat, fold and member
     subsets: list[Tensor]  # for each family, [contrasts, candidates, size + covariates]
 
@@ -80,8 +81,11 @@ class Guided:
                     strict=True,
                 )
             )
+        # Most draws repeat a gene. One count for the whole batch sizes the merged lists.
+        drawn = torch.stack([_by_gene(each.subsets, None, each.members, genes + columns) for each in prepared])
+        size = int(drawn[..., :genes].count_nonzero(2).max())
         return [
-            _assemble(table, each, rows, ready, [next(fit) for fit in fits], families)
+            _assemble(Table(rows, compute), each, ready, [next(fit) for fit in fits], families, size)
             for each, rows, ready in zip(sets, standard, prepared, strict=True)
         ]
 
@@ -114,7 +118,7 @@ class Guided:
                 )
             subsets.append(torch.cat([drawn, clinical.expand(*drawn.shape[:2], -1)], 2))
         sets = [replace(local, labels=target.astype(int)).take(fitted) for fitted, target in pairs]
-        return _Prepared(centre, spread, folds, sets, subsets)
+        return _Prepared(centre, spread, folds, len(members), sets, subsets)
 
 
 def _growth(samples: int) -> int:
@@ -144,48 +148,54 @@ def _standardise(table: Table, training: TrainingSet, standard: Tensor) -> tuple
     return centre, spread
 
 
+def _by_gene(subsets: Sequence[Tensor], amounts: Sequence[Tensor] | None, members: int, rows: int) -> Tensor:
+    """Sum an amount for each draw, or else count the draws, over families and folds: [members, rows]."""
+
+    def by_member(parts: Sequence[Tensor]) -> Tensor:
+        return torch.cat(
+            [part.reshape(len(part) // members, members, -1).transpose(0, 1).flatten(1) for part in parts], 1
+        )
+
+    drawn = by_member(subsets)
+    added = torch.ones_like(drawn, dtype=torch.float32) if amounts is None else by_member(amounts)
+    return added.new_zeros(members, rows).scatter_add_(1, drawn, added)
+
+
 def _assemble(
-    table: Table,
+    standard: Table,
     training: TrainingSet,
-    standard: Tensor,
     ready: _Prepared,
     fits: Sequence[tuple[Tensor, Tensor]],
     families: Sequence[Family],
+    size: int,
 ) -> Fit:
     """Calibrate out of fold, then average every fold's and family's fits into one score a class."""
-    compute, genes, count = table.compute, len(table.values), len(training.samples)
+    compute, members, count = standard.compute, ready.members, len(training.samples)
     held = compute.tensor([row == fold for row in ready.folds for fold in range(row.max() + 1)])
-    members = len(ready.contrasts) // len(held)
     out_of_fold = []
     for subsets, (coef, intercept) in zip(ready.subsets, fits, strict=True):
-        scores = Table(standard, compute).weighted_sums(subsets.flatten(1), coef)[:, :count] + intercept.unsqueeze(1)
+        scores = standard.weighted_sums(subsets.flatten(1), coef)[:, :count] + intercept.unsqueeze(1)
         out_of_fold.append((scores.view(len(held), members, count) * held.unsqueeze(1)).sum(0) / len(ready.folds))
     trust = calibrate(torch.stack(out_of_fold), training.labels, training.classes, compute)
 
-    def by_member(parts: Sequence[Tensor]) -> Tensor:
-        return torch.cat([part.reshape(len(held), members, -1).transpose(0, 1).flatten(1) for part in parts], 1)
-
     shares = trust.families / len(held)
-    rows = by_member(ready.subsets)
-    coef = by_member([coef * share for (coef, _), share in zip(fits, shares, strict=True)])
-    coef = torch.where(ready.spread[rows] > 0, coef / ready.spread[rows], 0)
-    level = by_member([intercept * share for (_, intercept), share in zip(fits, shares, strict=True)]).sum(1)
-    intercept = level - trust.midpoint - (coef * ready.centre[rows]).sum(1)
-    clinical = coef.new_zeros(members, len(standard)).scatter_add_(1, rows, coef)[:, genes:]
-    coef, rows = (coef * (rows < genes), rows.clamp(max=genes - 1)) if genes else (coef[:, :0], rows[:, :0])
+    weighted = [coef * share for (coef, _), share in zip(fits, shares, strict=True)]
+    coef = _by_gene(ready.subsets, weighted, members, len(standard.values))
+    coef = torch.where(ready.spread > 0, coef / ready.spread, 0)
+    level = shares @ torch.stack([intercept.view(-1, members).sum(0) for _, intercept in fits])
+    genes = len(standard.values) - (0 if training.covariates is None else training.covariates.shape[1])
+    rows = coef[:, :genes].abs().topk(size).indices
     predictor = Predictor(
         "softmax",
         rows,
-        coef,
+        coef.gather(1, rows),
         ready.centre[rows],
-        intercept,
+        level - trust.midpoint - coef @ ready.centre,
         trust.weights,
         trust.slopes,
         trust.log_prior,
         REACH * ready.spread[rows],
-        *(() if training.covariates is None else (clinical, ready.centre[genes:])),
+        *(() if training.covariates is None else (coef[:, genes:], ready.centre[genes:])),
     )
-    return Fit(
-        predictor,
-        extras={"families": dict(zip((family.name for family in families), trust.families, strict=True))},
-    )
+    names = [family.name for family in families]
+    return Fit(predictor, extras={"families": dict(zip(names, trust.families, strict=True))})
