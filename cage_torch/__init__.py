@@ -1,9 +1,14 @@
 """Classify patients from gene expression with batched logistic regression."""
 
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 __version__ = "0.1.0"
+
+# In a checkout, which shadows an installed copy, `configs` and `data` lie beside this folder, not in it.
+if (Path(__file__).parents[1] / "configs" / "quiet.yaml").exists():
+    __path__.append(str(Path(__file__).parents[1]))
 
 # Resolved on first use, so that a command pays only for the libraries that it needs.
 _HOMES = {

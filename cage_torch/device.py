@@ -52,8 +52,8 @@ class Compute:
         return f"{self.device} ({threads} thread{'s' * (threads > 1)})"
 
     def tensor(self, values: ArrayLike, dtype: torch.dtype | None = None) -> Tensor:
-        """Copy a small host array, such as labels or drawn indices, to the device."""
-        return torch.from_numpy(np.array(values)).to(self.device, dtype)
+        """Copy a small host array, such as labels or drawn indices, to the device, without waiting for it."""
+        return torch.from_numpy(np.array(values)).to(self.device, dtype, non_blocking=True)
 
     def in_chunks(self, work: Callable[[slice], T], count: int, bytes_each: int, *, reread: bool = True) -> list[T]:
         """Call `work` on consecutive slices of `count` items that fit the budget.

@@ -31,7 +31,7 @@ def browser():
     playwright = pytest.importorskip("playwright.sync_api")
     program = next(filter(None, map(shutil.which, ("chromium", "google-chrome", "chromium-browser"))), None)
     if program is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not on the PATH")
+        (pytest.fail if os.environ.get("CAGE_TORCH_NEEDS_BROWSER") else pytest.skip)("Chromium is not on the PATH")
     with playwright.sync_playwright() as driver:
         yield driver.chromium.launch(executable_path=program)
 

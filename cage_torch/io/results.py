@@ -42,14 +42,16 @@ def _respell(table: pd.DataFrame, spell: Callable[[str], str]) -> pd.DataFrame:
     return pd.DataFrame({spell(str(name)): cells(column) for name, column in table.items()})
 
 
-def _write_csv(table: pd.DataFrame, path: Path) -> None:
-    _respell(table, lambda text: f"'{text}" if _TO_ESCAPE.match(text) else text).to_csv(path, index=False)
+def _write_csv(table: pd.DataFrame, path: Path, separator: str = ",") -> None:
+    _respell(table, lambda text: f"'{text}" if _TO_ESCAPE.match(text) else text).to_csv(
+        path, sep=separator, index=False
+    )
 
 
 def write_table(table: pd.DataFrame, path: Path) -> None:
-    """As CSV, with an apostrophe before any text that a spreadsheet would take for a formula."""
+    """As CSV or TSV, with an apostrophe before any text that a spreadsheet would take for a formula."""
     with replacing(path) as partial:
-        _write_csv(table, partial)
+        _write_csv(table, partial, "\t" if path.suffix.lower() == ".tsv" else ",")
 
 
 def read_table(path: Path) -> pd.DataFrame:

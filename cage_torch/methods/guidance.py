@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from cage_torch.device import Compute
+from cage_torch.solvers.design import solve_positive
 
 POOL = 1000
 RIDGE = 0.7  # relative to the kernel's mean diagonal
@@ -121,9 +122,8 @@ def _ridge(values: Tensor, prior: Tensor, target: Tensor) -> Tensor:
     wide = scaled.shape[1] > scaled.shape[2]
     gram = scaled.mT @ scaled if wide else scaled @ scaled.mT
     gram.diagonal(dim1=1, dim2=2).add_(RIDGE)
-    factor = torch.linalg.cholesky_ex(gram).L
     if wide:
-        coef = torch.cholesky_solve(target.unsqueeze(2), factor).mT @ scaled.mT
+        coef = solve_positive(gram, target.unsqueeze(2)).mT @ scaled.mT
     else:
-        coef = torch.cholesky_solve((target.unsqueeze(1) @ scaled.mT).mT, factor).mT
+        coef = solve_positive(gram, (target.unsqueeze(1) @ scaled.mT).mT).mT
     return (coef.squeeze(1) * root)[:, :genes]

@@ -11,7 +11,7 @@ from cage_torch.device import Compute
 from cage_torch.errors import InputError, some
 from cage_torch.transform import FEWEST_GENES, Transform
 
-SURVEYED_SAMPLES = 500
+SURVEYED_SAMPLES = 250
 SURVEYED_GENES = 2000
 MAGNITUDE_FACTOR = 3.0
 DISTANCE = 3.0  # standard deviations, for the median gene

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from cage_torch.device import Compute
-from cage_torch.solvers.design import Design, Designs, Problems, combine
+from cage_torch.solvers.design import Design, Designs, Problems, combine, solve_positive
 from cage_torch.solvers.logistic import Fits, with_separated_ridge
 from cage_torch.solvers.newton import Status
 
@@ -22,8 +22,7 @@ def aic(problems: Problems, fits: Fits, compute: Compute) -> Tensor:
         penalty = torch.where(separated, with_separated_ridge(design).penalty, design.penalty)
         # The small addition counts duplicate genes once.
         penalty = penalty + 1e-9 * hessian.diagonal(dim1=1, dim2=2) + 1e-300
-        factor = torch.linalg.cholesky_ex(hessian + torch.diag_embed(penalty)).L
-        freedom = torch.cholesky_solve(hessian, factor).diagonal(dim1=1, dim2=2).sum(1)
+        freedom = solve_positive(hessian + torch.diag_embed(penalty), hessian).diagonal(dim1=1, dim2=2).sum(1)
         return 2 * (_loss(design, logits, part) + freedom)
 
     return _measure(criterion, problems, fits, compute)

@@ -45,7 +45,9 @@ class Scratch:
 
     def __call__(self, name: str, *shape: int) -> Tensor:
         needed = torch.Size(shape).numel()
-        if name not in self.buffers or len(self.buffers[name]) < needed:
+        if name not in self.buffers or not needed <= len(self.buffers[name]) < 2 * needed:
+            # One that is far too large goes too: chunks shrink when a GPU has run out of memory.
+            self.buffers.pop(name, None)
             self.buffers[name] = allocate([needed], self.dtype, self.device)
         return self.buffers[name][:needed].view(shape)
 
@@ -76,6 +78,13 @@ def dot(left: Tensor, right: Tensor) -> Tensor:
 def combine(vector: Tensor, rows: Tensor) -> Tensor:
     """[batch, m] × [batch, m, n] → [batch, n]."""
     return torch.bmm(vector.unsqueeze(1), rows).squeeze(1)
+
+
+def solve_positive(matrix: Tensor, right: Tensor) -> Tensor:
+    """matrix⁻¹·right, for a batch of positive definite matrices. Nothing here waits on a GPU or raises."""
+    factor = torch.linalg.cholesky_ex(matrix).L
+    half = torch.linalg.solve_triangular(factor, right, upper=False)
+    return torch.linalg.solve_triangular(factor.mT, half, upper=True)
 
 
 def standardise_(rows: Tensor, weights: Tensor | None, *, missing: bool) -> tuple[Tensor, Tensor]:

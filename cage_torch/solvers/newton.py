@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from cage_torch.device import is_checkpoint
-from cage_torch.solvers.design import Design, combine, dot
+from cage_torch.solvers.design import Design, combine, dot, solve_positive
 
 MAX_ITERATIONS = 200
 # Convergence is quadratic, so a last step of this size in every logit leaves about its square.
@@ -55,9 +55,7 @@ def solve(design: Design) -> tuple[Tensor, Tensor]:
         hessian = torch.bmm(signed * curvature.unsqueeze(1), signed.mT)
         diagonal = hessian.diagonal(dim1=1, dim2=2)
         diagonal.add_(penalty).mul_(1 + DAMPING).add_(1e-300)
-        factor = torch.linalg.cholesky_ex(hessian).L
-        half = torch.linalg.solve_triangular(factor, gradient.unsqueeze(2), upper=False)
-        newton = -torch.linalg.solve_triangular(factor.mT, half, upper=True).squeeze(2)
+        newton = -solve_positive(hessian, gradient.unsqueeze(2)).squeeze(2)
 
         # A long step that now points uphill overshot: take half of it back.
         overshot = (dot(gradient, step) > 0) & (reach > SAFE_MOVE) | ~newton.isfinite().all(1, keepdim=True)

@@ -8,7 +8,9 @@ from torch import Tensor
 from cage_torch.device import Compute
 from cage_torch.solvers import logistic
 from cage_torch.solvers.criteria import training_loss
-from cage_torch.solvers.design import Designs, Problems, dot
+from cage_torch.solvers.design import Designs, Problems, combine
+
+ROUNDING = 1e-3  # room for float32, in which the bounds are computed
 
 
 def best_features(problems: Problems, keep: int, compute: Compute) -> Tensor:
@@ -32,7 +34,7 @@ def best_features(problems: Problems, keep: int, compute: Compute) -> Tensor:
     losses = torch.full_like(floors, torch.inf)
     losses.view(-1)[promising] = losses_of(promising)
     bar = losses.topk(keep, largest=False).values[:, -1:]
-    if len(open_ := (losses.isinf() & (floors <= bar + 1e-6)).flatten().nonzero().squeeze(1)):
+    if len(open_ := (losses.isinf() & (floors <= bar)).flatten().nonzero().squeeze(1)):
         losses.view(-1)[open_] = losses_of(open_)
     # Rounded, so that duplicate features tie on every device.
     return losses.masked_fill(floors.isinf(), torch.inf).round(decimals=9).argsort(dim=1, stable=True)[:, :keep]
@@ -43,17 +45,23 @@ def _loss_floors(problems: Problems, compute: Compute) -> Tensor:
 
     By duality, any probabilities that satisfy the score equations have an entropy no greater than
     the least loss. The least-squares line satisfies them, so it serves wherever it stays within 0 and 1.
+    Its entropy falls short of the null model's by at most its sum of squares over p(1 − p): with p the
+    prevalence, or over twice that with p the line's most extreme value.
     """
-    designs = Designs(problems, torch.float64)
+    designs = Designs(problems, torch.float32)
 
     def work(part: slice) -> Tensor:
         design = designs(part)
-        feature, prevalence = design.matrix[:, 0], design.null_model()[0]
+        feature, labels = design.matrix[:, 0], design.labels
+        prevalence, total = (value.double() for value in design.null_model())
         weighted = feature if design.weights is None else feature * design.weights
-        line = torch.addcmul(prevalence, feature, dot(weighted, design.labels) / dot(weighted, feature))
-        rest = 1 - line
-        entropy = torch.addcmul(line.log().mul_(line), rest, rest.log())
-        floor = -(entropy.sum(1) if design.weights is None else dot(entropy, design.weights).squeeze(1))
-        return torch.where(design.inverse_scale[:, 0] > 0, floor.nan_to_num_(0), torch.inf)
+        product = combine(labels, weighted.unsqueeze(1).mT)
+        slope = product / combine(feature, weighted.unsqueeze(1).mT)
+        ends = prevalence + slope * torch.stack([feature.amin(1), feature.amax(1)], 1)
+        least = (ends * (1 - ends)).amin(1, keepdim=True)
+        gain = slope * product / torch.maximum(prevalence * (1 - prevalence), 2 * least)
+        null = total * (torch.special.entr(prevalence) + torch.special.entr(1 - prevalence))
+        floor = torch.where(least > ROUNDING, null - gain * (1 + ROUNDING) - ROUNDING, 0)
+        return torch.where(design.inverse_scale > 0, floor, torch.inf).squeeze(1)
 
-    return torch.cat(compute.in_chunks(work, len(problems.subsets), problems.bytes_each(torch.float64)))
+    return torch.cat(compute.in_chunks(work, len(problems.subsets), problems.bytes_each(torch.float32)))

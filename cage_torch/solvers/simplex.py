@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from cage_torch.solvers.design import combine, dot
+from cage_torch.solvers.design import combine, dot, solve_positive
 
 ITERATIONS = 30
 CENTRING = 0.2
@@ -25,8 +25,7 @@ def mixture_weights(likelihood: Tensor, counted: Tensor) -> Tensor:
         barrier = (CENTRING * dot(weights, slack) / members).clamp(min=1e-11)
         hessian = (ratio * counted.unsqueeze(1)) @ ratio.mT + torch.diag_embed(slack / weights)
         target = combine(counted, ratio.mT) - 1 + barrier / weights
-        factor = torch.linalg.cholesky_ex(hessian).L
-        step = torch.cholesky_solve(target.unsqueeze(2), factor).squeeze(2)
+        step = solve_positive(hessian, target.unsqueeze(2)).squeeze(2)
         slack_step = (barrier - slack * step) / weights - slack
         fall = torch.maximum(-step / weights, -slack_step / slack).amax(1, keepdim=True)
         length = 0.95 / fall.clamp(min=0.95)

@@ -102,8 +102,8 @@ COMMANDS = [
     ("`predict`", 10_000, "predict model=out data.path=cohort.h5 device=DEVICE", "", ""),
     ("`report`", 10_000, "report path=out", "", ""),
 ]
-# Past this many samples the tuned peer takes hours.
-SLOW_PEERS = {"`LogisticRegressionCV`": 1200, "`cross_validate`": 1200}
+# Past this many samples, these peers take from minutes to hours.
+SLOW_PEERS = {"`LogisticRegressionCV`": 1200, "`cross_validate`": 230, "`permutation_test_score`": 40}
 
 
 def run(options: Options) -> None:
@@ -123,7 +123,7 @@ def run(options: Options) -> None:
                     ours = call(OURS, code, options.device, folder)
                 cells = [""] * 4
                 if peer and samples <= SLOW_PEERS.get(peer, samples):
-                    theirs = call(PEERS, peer_code, "", folder, whole=entry in COMMANDS)
+                    theirs = call("" if peer == "`read_csv`" else PEERS, peer_code, "", folder, whole=entry in COMMANDS)
                     cells = [peer, f"{theirs[0]:.3g}", f"{theirs[1]:.1f}", f"{theirs[0] / ours[0]:.1f}×"]
                 row(name, f"{samples:,} × {genes:,}", f"{ours[0]:.3g}", f"{ours[1]:.1f}", *cells)
 
@@ -141,5 +141,5 @@ def call(imports: str, code: str, device: str, folder: str, whole: bool = False)
     before, _, timed = code.rpartition(" | ")
     loop = f"times = []\nwhile len(times) < {1 if whole else 5} and sum(times) < 1:\n"
     loop += f"    start = time.perf_counter(); {timed}; times.append(time.perf_counter() - start)\nprint(min(times))"
-    taken, peak, printed = process("-c", f"{SETUP}DEVICE = '{device}'{imports}{before}\n{loop}", cwd=folder)
+    taken, peak, printed = process("-c", f"{SETUP}DEVICE = '{device}'\n{imports}{before}\n{loop}", cwd=folder)
     return taken if whole else float(printed), peak

@@ -5,6 +5,7 @@ an error, NumPy cannot read them, and each time that the host waits for a value 
 """
 
 from collections import Counter
+from typing import Any
 
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode, return_and_correct_aliasing
@@ -25,31 +26,32 @@ WAITS = {
 
 
 class OnDevice(torch.Tensor):
-    __torch_function__ = torch._C._disabled_torch_function_impl
+    inner: torch.Tensor
+    __torch_function__: Any = torch._C._disabled_torch_function_impl
 
-    def __new__(cls, inner):
-        layout = {"strides": inner.stride(), "storage_offset": inner.storage_offset(), "dtype": inner.dtype}
+    def __new__(cls, inner: torch.Tensor) -> Any:
+        layout: Any = {"strides": inner.stride(), "storage_offset": inner.storage_offset(), "dtype": inner.dtype}
         with torch.inference_mode(False):
             tensor = torch.Tensor._make_wrapper_subclass(cls, inner.shape, device=DEVICE, **layout)
         tensor.inner = inner
         return tensor
 
     @classmethod
-    def __torch_dispatch__(cls, function, types, args=(), kwargs=None):
+    def __torch_dispatch__(cls, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         raise RuntimeError("a device tensor outlived the computation")
 
-    def tolist(self):
+    def tolist(self) -> Any:
         return self.cpu().tolist()
 
 
 class PretendGpu(TorchDispatchMode):
     compute = Compute(DEVICE, 2**33)
 
-    def __init__(self):
+    def __init__(self) -> None:
         super().__init__()
-        self.calls, self.waits = 0, Counter()
+        self.calls, self.waits = 0, Counter[str]()
 
-    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+    def __torch_dispatch__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = dict(kwargs or {})
         tensors = [each for each in tree_leaves((args, kwargs)) if isinstance(each, torch.Tensor)]
         here = any(isinstance(each, OnDevice) for each in tensors)
