@@ -26,18 +26,18 @@ WAITS = {
 
 
 class OnDevice(torch.Tensor):
-    inner: torch.Tensor
+    held: torch.Tensor
     __torch_function__: Any = torch._C._disabled_torch_function_impl
 
-    def __new__(cls, inner: torch.Tensor) -> Any:
-        layout: Any = {"strides": inner.stride(), "storage_offset": inner.storage_offset(), "dtype": inner.dtype}
+    def __new__(cls, held: torch.Tensor) -> Any:
+        layout: Any = {"strides": held.stride(), "storage_offset": held.storage_offset(), "dtype": held.dtype}
         with torch.inference_mode(False):
-            tensor = torch.Tensor._make_wrapper_subclass(cls, inner.shape, device=DEVICE, **layout)
-        tensor.inner = inner
+            tensor = torch.Tensor._make_wrapper_subclass(cls, held.shape, device=DEVICE, **layout)
+        tensor.held = held
         return tensor
 
     @classmethod
-    def __torch_dispatch__(cls, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+    def __torch_dispatch__(cls, *arguments: Any, **options: Any) -> Any:
         raise RuntimeError("a device tensor outlived the computation")
 
     def tolist(self) -> Any:
@@ -66,13 +66,13 @@ class PretendGpu(TorchDispatchMode):
             self.waits[function.overloadpacket.__name__] += 1
         if "device" in kwargs:
             kwargs["device"] = torch.device("cpu")
-        plain_args, plain_kwargs = tree_map_only(OnDevice, lambda each: each.inner, (args, kwargs))
+        plain_args, plain_kwargs = tree_map_only(OnDevice, lambda each: each.held, (args, kwargs))
         result = function(*plain_args, **plain_kwargs)
         if not target:
             return result
         if torch.Tag.inplace_view in function.tags:
             return return_and_correct_aliasing(function, args, kwargs, OnDevice(result))
-        owners = {id(each.inner): each for each in tensors if isinstance(each, OnDevice)}
+        owners = {id(each.held): each for each in tensors if isinstance(each, OnDevice)}
         written = function._schema.is_mutable
         return tree_map_only(
             torch.Tensor, lambda each: owners.get(id(each), each) if written else OnDevice(each), result

@@ -41,7 +41,7 @@ def test_a_cohort_comes_back_whole(tmp_path):
     save_cohort(cohort, tmp_path / "a.h5")
     back = read_cohort(tmp_path / "a.h5")
     pd.testing.assert_frame_equal(back.to_frame(), cohort.to_frame())
-    assert back.samples.astype(object).fillna(-1).to_dict() == cohort.samples.astype(object).fillna(-1).to_dict()
+    assert back.samples.to_csv() == cohort.samples.to_csv() and back.samples["age"].dtype == float
     assert (back.name, back.origin, back.notes) == ("synthetic (simulated)", cohort.origin, cohort.notes)
 
 

@@ -172,6 +172,11 @@ def test_featurecounts_columns_are_not_patients(file):
     assert read.expression.tolist() == [[7, 1], [0, 2]] and list(read.samples["label"]) == ["y", "x"]
 
 
+def test_a_sample_may_be_named_like_an_annotation(file):
+    read = read_cohort(file("gene,X,Y,Treatment,Z\ng,1,2,3,4\nh,5,6,7,8\n"))
+    assert read.to_frame()["g"].to_dict() == {"X": 1, "Y": 2, "Treatment": 3, "Z": 4}
+
+
 def test_labels_inside_the_table(file):
     across = read_cohort(file("id,g1,relapsed,g2\na,1.5,0,2\nb,2.5,1,3\n"), label="Relapsed")
     down = read_cohort(file("gene,a,b\nrelapsed,no,yes\nlabel,0,1\ng1,1.5,2.5\ng2,2,3\n"))
@@ -210,6 +215,7 @@ def test_symbols_that_excel_made_dates(file, tmp_path):
         (CSV.replace("8.0", "-Inf"), "a.csv", "'GC' is infinite in sample 'NA'"),
         (CSV[:-6], "a.csv", "line 5.*truncated"),
         (CSV.replace("8.0", "8,0"), "a.csv", "line 4.*5 cells"),
+        ("gene,a,b\ng,1,2,3\nh,4,5,6\n", "a.csv", "sample number 3 has values but no ID"),
         ("gene,a,a\ng,1,2\n", "a.csv", "duplicate sample ID 'a'"),
         ("x,a,b\nc,1,2\nd,3,4\n", "a.csv", "data.genes_in"),
         ("gene\ta\tb\ng\t1,234\t12\n", "a.tsv", "'1,234'.*data.decimal"),

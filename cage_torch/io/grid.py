@@ -31,6 +31,14 @@ class Grid:
     text_rows: dict[str, list[str]] = field(default_factory=dict)  # rows that hold words, not numbers
     notes: list[str] = field(default_factory=list)
 
+    def with_numbers(self, columns: dict[int, pd.Series]) -> tuple[np.ndarray, list[str]]:
+        """The values and names, with these text columns put back as numbers where they stood."""
+        if not columns:
+            return self.values, self.names
+        before = [self.text_places[place] for place in columns]
+        values = np.insert(self.values, before, np.column_stack(list(columns.values())), axis=1)
+        return values, list(np.insert(np.array(self.names, object), before, self.text.columns[list(columns)]))
+
 
 def is_annotation(name: str, also: Collection[str]) -> bool:
     key = vocabulary.key(name)
@@ -66,12 +74,16 @@ def find_header(rows: Sequence[Sequence[str]]) -> tuple[int, list[str]] | None:
     names[0] = names[0].lstrip("# ")
     while len(names) > width and not names[-1]:
         names.pop()
-    last_holds_data = any(len(row) == width and row[-1].strip() for row in rows[place + 1 :])
-    if len(names) == width and names[0] and not names[-1] and last_holds_data:
-        names.pop()
-    if len(names) == width - 1:
-        # R leaves out the cell above its row names. Other programs end each row with a separator.
-        names = ["", *names] if last_holds_data else [*names, ""]
+    body = [row for row in rows[place + 1 :] if len(row) == width]
+    # R leaves out the cell above its row names. A header that names its gene column is not R's doing.
+    names_genes = (
+        vocabulary.key(names[0]) in vocabulary.GENE_ID and body and kinds(pa.array(body[0][:2])).tolist() == [-1, 1]
+    )
+    if any(row[-1].strip() for row in body) and not names_genes:
+        if len(names) == width and names[0] and not names[-1]:
+            names.pop()
+        names = [""] * (width - len(names)) + names
+    names += [""] * (width - len(names))
     return place, names
 
 

@@ -87,23 +87,29 @@ def _holds(names: Sequence[str], wanted: str) -> int:
 def genes_in_rows(grid: Grid, sheet: Sheet | None = None) -> Cohort:
     """Text columns describe genes, and text rows describe samples."""
     chosen = _id_column(grid.text)
-    others = [place for place in range(grid.text.shape[1]) if place != chosen]
-    genes = grid.text.iloc[:, chosen].to_numpy(copy=True)
-    for place in others:
-        name, column = grid.text.columns[place], grid.text.iloc[:, place]
-        described = not name or vocabulary.key(name) in vocabulary.GENE_ANNOTATION
-        if sheet is not None and not described and sheet.share([name]):
-            raise InputError(
-                f"In {grid.path}, sample {name} holds text in place of numbers, such as "
-                f"'{some(as_numbers(column)[1][:1])}'."
-            )
-        if vocabulary.key(name).startswith(("entrez", "ensembl")):
+    genes, measured, left_out = grid.text.iloc[:, chosen].to_numpy(copy=True), {}, []
+    for place, (name, column) in enumerate(grid.text.items()):
+        key = vocabulary.key(name)
+        if place != chosen and key and key not in vocabulary.GENE_ANNOTATION and not grid.text_rows:
+            # A sample may be named like an annotation, such as `Y` or `Treatment`.
+            listed = sheet is not None and sheet.share([name]) > 0
+            if listed or (key in vocabulary.SAMPLE_ANNOTATION and as_numbers(column)[1].empty):
+                numbers, stray = as_numbers(column)
+                if len(stray):
+                    raise InputError(
+                        f"In {grid.path}, sample {name} holds text in place of numbers, such as '{some(stray[:1])}'."
+                    )
+                measured[place] = numbers
+        if key.startswith(("entrez", "ensembl")):
             genes = np.where(genes == "", column, genes)
-    if others:
-        grid.notes.append(f"Left out columns that describe genes: {some(grid.text.columns[others])}.")
+        if place != chosen and place not in measured:
+            left_out.append(name)
+    if left_out:
+        grid.notes.append(f"Left out columns that describe genes: {some(left_out)}.")
+    values, ids = grid.with_numbers(measured)
     rows = dict(zip(distinct_names(list(grid.text_rows)), grid.text_rows.values(), strict=True))
-    samples = pd.DataFrame(rows, pd.Index(grid.names), dtype=object)
-    return Cohort(torch.from_numpy(grid.values).mT, pd.Index(genes), samples, notes=tuple(grid.notes))
+    samples = pd.DataFrame(rows, pd.Index(ids), dtype=object)
+    return Cohort(torch.from_numpy(values).mT, pd.Index(genes), samples, notes=tuple(grid.notes))
 
 
 def _genes_in_columns(grid: Grid, clues: Clues) -> Cohort:
@@ -123,11 +129,7 @@ def _genes_in_columns(grid: Grid, clues: Clues) -> Cohort:
         like_ids = (numbers.dropna() % 1 == 0).all() and column.is_unique and vocabulary.gene_likeness([name]) < 1
         if keys[place] and not described and not len(stray) and not (place <= chosen and like_ids):
             measured[place] = numbers
-    values, genes = grid.values, np.array(grid.names, object)
-    if measured:
-        before = [grid.text_places[place] for place in measured]
-        values = np.insert(values, before, np.column_stack(list(measured.values())), axis=1)
-        genes = np.insert(genes, before, text.columns[list(measured)])
+    values, genes = grid.with_numbers(measured)
 
     ids, used = list(text.iloc[:, chosen]), list(measured)
     repetitive = keys[chosen] not in vocabulary.SAMPLE_ID and 2 * len(set(ids)) <= len(ids)
