@@ -36,18 +36,22 @@ def survey(expression: Tensor, compute: Compute) -> Survey:
     """Describe each row of [samples, genes]."""
     genes = expression.shape[1]
 
+    # Quantiles need a sort, so a few genes stand in. They are drawn at random: a stride may hit a pattern.
+    few = torch.from_numpy(np.random.default_rng(0).permutation(genes)[:SURVEYED_GENES])
+
     def work(part: slice) -> Tensor:
         values = expression[part]
-        gaps = values.sum().isnan()
-        filled, few = values.nan_to_num(0) if gaps else values, values[:, :: -(-genes // SURVEYED_GENES)].abs()
-        nonzero = few > 0
+        present, filled = values.new_full((len(values),), genes), values
+        if values.sum().isnan():
+            present, filled = present - values.isnan().count_nonzero(1), values.nan_to_num(0)
+        nonzero = torch.linalg.vector_norm(filled, 0, 1)
         facts = [
             filled.amin(1),
             filled.amax(1),
-            filled.sum(1) * genes / (genes - values.isnan().count_nonzero(1)) if gaps else filled.sum(1),
-            *few.nanquantile(few.new_tensor([0.5, 0.75]), 1),
-            (few == 0).sum(1) / (few >= 0).sum(1),
-            (nonzero & (few == few.round())).sum(1) / nonzero.sum(1),
+            filled.sum(1) * genes / present,
+            *values[:, few].abs().nanquantile(values.new_tensor([0.5, 0.75]), 1),
+            1 - nonzero / present,
+            1 - torch.linalg.vector_norm(filled.frac(), 0, 1) / nonzero,
         ]
         return torch.stack(facts).nan_to_num(0)
 

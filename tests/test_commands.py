@@ -191,7 +191,7 @@ def test_names_that_hydra_would_refuse(cli, files, tmp_path):
 )
 def test_a_mistake_is_a_line_or_two(arguments, message, cli, files, tmp_path):
     printed = cli(*arguments, fails=True)
-    printed = printed[printed.index("Error: ") :]
+    assert printed.startswith("Error: ")
     assert message in printed and len(printed.splitlines()) <= 2 and not list(tmp_path.glob("outputs/*/*"))
 
 

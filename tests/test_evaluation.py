@@ -118,6 +118,11 @@ def test_validation_samples_and_labels_change_nothing_that_is_fitted(method):
         np.testing.assert_array_equal(tensor, models[1].predictor.tensors()[name])
 
 
+def test_a_tiny_cohort_gets_folds_that_each_hold_both_classes():
+    metrics = evaluate(make_synthetic(6, 30), Averaging(), Plan(folds=5))["metrics"]
+    assert metrics["split"].nunique() == 3 and metrics["auc"].notna().all()
+
+
 def test_twin_samples_do_not_flatter():
     cohort = make_synthetic(60, 300, 0)
     cohort.expression[30:] = cohort.expression[:30]

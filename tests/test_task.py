@@ -31,7 +31,7 @@ def test_labels_are_merged_and_missing_ones_named():
 
 @pytest.mark.parametrize(
     "classes",
-    [("0", "1"), ("no", "yes"), ("Non-tumor", "Tumor"), ("benign", "cancer"), ("-", "+"), ("LUAD", "KIRC")],
+    [("0", "1"), ("no", "yes"), ("Liver Non-Tumor", "Liver Tumor"), ("benign", "cancer"), ("-", "+"), ("LUAD", "KIRC")],
 )
 def test_the_default_positive_class(classes):
     assert define_task(cohort_with(label=classes * 2), Question()).classes == list(classes)
@@ -94,6 +94,13 @@ def test_the_transform_suits_the_values(rng):
     assert decide(level).kind == "log2"
     assert decide(np.log2(counts + 1)).kind == decide(rng.normal(200, 5, (10, 6))).kind == "none"
     assert decide(np.vstack([np.log2(level[:3]), counts]), np.arange(3)).kind == "none"
+
+
+@pytest.mark.parametrize("period", [2, 4, 7])
+def test_a_regular_pattern_of_whole_numbers_does_not_make_counts(period, rng):
+    values = rng.uniform(2, 14, (6, 14_000))
+    values[:, ::period] = values[:, ::period].round()
+    assert decide(values).kind == "none"
 
 
 def test_counts_are_the_same_at_any_depth(rng):

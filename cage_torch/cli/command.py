@@ -4,7 +4,9 @@ import os
 import re
 import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import wraps
 from typing import Any, NoReturn
 
 import hydra
@@ -50,6 +52,17 @@ def fail(message: str) -> NoReturn:
     sys.exit(1)
 
 
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    try:
+        yield
+    except MISTAKES as error:
+        fail(explain(error))
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+        sys.exit(130)
+
+
 def _as_typed(argument: str) -> str:
     """Quote a value that Hydra's grammar would refuse, such as `t(9;22)` or `Données (1).csv`."""
     if argument.startswith("data.where"):
@@ -77,10 +90,12 @@ def command(name: str, schema: type, task: Callable[[DictConfig], Any]) -> None:
     # Hydra 1.4 announces changes that come in 1.5, which is not installed with this release.
     warnings.filterwarnings("ignore", message=r"(?s).*Hydra 1\.5")
     sys.argv[1:] = map(_as_typed, sys.argv[1:])
-    try:
-        hydra.main(config_path="pkg://cage_torch.configs", config_name=name, version_base="1.3")(task)()
-    except MISTAKES as error:
-        fail(explain(error))
-    except KeyboardInterrupt:
-        print("Interrupted.", file=sys.stderr)
-        sys.exit(130)
+
+    # Mistakes in the task are caught inside it too, or Hydra would first print all its overrides.
+    @wraps(task)
+    def guarded(config: DictConfig) -> None:
+        with plain_errors():
+            task(config)
+
+    with plain_errors():
+        hydra.main(config_path="pkg://cage_torch.configs", config_name=name, version_base="1.3")(guarded)()

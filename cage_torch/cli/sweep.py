@@ -14,7 +14,7 @@ from filelock import FileLock, Timeout
 from hydra.experimental.callback import Callback
 from omegaconf import DictConfig
 
-from cage_torch.cli.command import MISTAKES, explain, fail
+from cage_torch.cli.command import fail, plain_errors
 from cage_torch.cli.terminal import Terminal
 from cage_torch.experiments.sweeps import summarise
 from cage_torch.reporting.text import sweep_table
@@ -73,9 +73,7 @@ def report_sweep(folder: Path) -> int:
 class Summarise(Callback):
     def on_multirun_end(self, config: DictConfig, **kwargs: Any) -> None:
         # Hydra turns a callback's exceptions into warnings, so failure has to be an exit.
-        try:
+        with plain_errors():
             unfinished = report_sweep(Path(config.hydra.sweep.dir))
-        except MISTAKES as error:
-            fail(explain(error))
         if unfinished:
             fail(f"{unfinished} of the sweep's jobs did not finish. The same command redoes only those.")

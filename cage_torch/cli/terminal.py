@@ -12,7 +12,7 @@ from cage_torch.experiments.console import Console
 
 class Terminal(Console):
     def say(self, text: str) -> None:
-        encoding = sys.stdout.encoding
+        encoding = sys.stdout.encoding or "utf-8"
         print(text.encode(encoding, "replace").decode(encoding), flush=True)
 
     @contextmanager

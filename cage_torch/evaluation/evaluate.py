@@ -38,7 +38,7 @@ class Evaluator:
     """One task on one device. The matrix moves there once."""
 
     def __init__(self, task: Task, plan: Plan, seed: int, compute: Compute) -> None:
-        self.task, self.plan, self.seed, self.compute = task, plan, seed, compute
+        self.task, self.plan, self.seed, self.compute = task, plan.for_task(task), seed, compute
         self._survey = survey(task.cohort.expression, compute)
         self._table: dict[Transform, Table] = {}
         self._whole_fits: dict[Contender, Fit] = {}

@@ -37,6 +37,8 @@ def estimate(
     }
     counts = predictions.groupby("label")["patient"].nunique().reindex(classes).fillna(0).to_numpy()
     sizes = _effective_sizes(counts, len(patients))
+    if reuse > 1:
+        sizes["auc"] /= 2  # In small cohorts its bootstrap is too narrow even so, and Wilson's interval must serve.
     reference = COVARIATES_ONLY if (metrics["model"] == COVARIATES_ONLY).any() else NO_GENES
     baseline = metrics[metrics["model"] == reference].set_index("split")["log_loss"]
     baseline_draws = next(draws["log_loss"] for name, draws in drawn.items() if name[0] == reference)

@@ -22,7 +22,9 @@ _LABEL_NAMES = (
     "phenotype",
     "outcome",
 )
-_NEGATIVE = re.compile(r"(non?|not)([-_ ].*)?|neg(ative)?|normal|control|ctrl|healthy|benign|false|n|-|wt|good|0", re.I)
+_NEGATIVE = re.compile(
+    r"n|-|wt|good|false|(.*[\W_])?(non?|not|neg(ative)?|normal|controls?|ctrl|healthy|benign|untreated)([\W_].*)?", re.I
+)
 
 
 def with_column(cohort: Cohort, wanted: object, what: str) -> tuple[Cohort, str]:

@@ -88,9 +88,9 @@ class Job:
             external = expression[torch.tensor(task.validation)]
             scale.require_alike(external, evaluator.transform, ids, "validation.allow_other_scale", compute)
         read = time.perf_counter()
-        if evaluator.plan.permutations is None:
-            evaluator.plan = settings.evaluation.for_size(task)
         plan = evaluator.plan
+        if plan.scheme == "cv" and plan.folds < settings.evaluation.folds and not task.validation.any():
+            console.say(f"Using {plan.folds} folds, since with more, some would hold only one class.")
         if plan.shards > max(1 if task.validation.any() else plan.repeats, plan.permutations or 0):
             raise InputError(
                 f"evaluation.shards={plan.shards} is more than there are repeats or permutations to share."

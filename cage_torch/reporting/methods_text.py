@@ -110,7 +110,7 @@ def _evaluation(facts: dict[str, Any]) -> list[str]:
         "external": "on the validation cohort",
         "holdout": f"on {plural(plan['repeats'], 'stratified split')} "
         f"that each held out {plan['test_fraction']:.0%} of the samples",
-        "cv": f"by {repeats}stratified {min(plan['folds'], cohort['groups'])}-fold cross-validation",
+        "cv": f"by {repeats}stratified {plan['folds']}-fold cross-validation",
     }[plan["scheme"]]
     together = f"each patient and each {cohort['group']}" if cohort["group"] else "each patient"
     sentences = [
