@@ -77,6 +77,9 @@ def test_aegis_trains_on_the_first_trial_and_validates_on_the_second(cli, tmp_pa
     assert (null["n_train"], null["n_test"]) == (375, 130)
     assert (null["train_log_loss"], null["log_loss"]) == pytest.approx((0.6487, 0.7343), abs=1e-4)
     assert json.loads((tmp_path / "out" / "run.json").read_text())["plan"]["scheme"] == "external"
+    scores = pd.read_csv(tmp_path / "out" / "scores.csv")
+    trials = scores.groupby("part")[["pooled_PC1", "pooled_PC2"]]
+    assert (np.ptp(trials.mean().to_numpy(), axis=0) > 2 * trials.std().max()).any()
     assert "Scores by cohort" in (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
 
 

@@ -84,15 +84,22 @@ class CageStudy(Study):
 
 
 def _principal_components(evaluator: Evaluator, table: Table) -> dict[str, pd.DataFrame]:
-    """The training cohort's covariance components, with every sample projected on the first two."""
-    task, training = evaluator.task, evaluator.whole.training_set(evaluator.task)
-    found = orderings(table, [training], ["covariance_pcs"], COMPONENTS_SHOWN)[0]["covariance_pcs"]
-    assert found.explained is not None
-    values, explained = (
-        np.pad(found.values.cpu().numpy(), ((0, 1), (0, 0))),
-        found.explained[found.usable].cpu().numpy(),
-    )
-    return {
-        "components": pd.DataFrame({"component": np.arange(len(explained)) + 1, "explained_variance_ratio": explained}),
-        "scores": task.roster().assign(PC1=values[0], PC2=values[1]),
-    }
+    """The training cohort's covariance components, with every sample projected on the first two.
+
+    A shift between cohorts need not lie along those, so the pooled cohorts' own components come too.
+    They are only looked at: no model sees them.
+    """
+    task = evaluator.task
+
+    def components(samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        chosen = TrainingSet(samples, task.labels[samples], task.groups[samples], 2, ())
+        found = orderings(table, [chosen], ["covariance_pcs"], COMPONENTS_SHOWN)[0]["covariance_pcs"]
+        assert found.explained is not None
+        return np.pad(found.values.cpu().numpy(), ((0, 1), (0, 0))), found.explained[found.usable].cpu().numpy()
+
+    values, explained = components(task.training)
+    scores = task.roster().assign(PC1=values[0], PC2=values[1])
+    if task.validation.any():
+        scores["pooled_PC1"], scores["pooled_PC2"] = components(np.arange(len(task.labels)))[0][:2]
+    scree = pd.DataFrame({"component": np.arange(len(explained)) + 1, "explained_variance_ratio": explained})
+    return {"components": scree, "scores": scores}

@@ -152,25 +152,24 @@ def _scree(components: pd.DataFrame, whole: str) -> Picture:
 
 
 def _score_plot(results: Results, column: str, title: str, reading: str) -> Picture:
-    shares = np.append(results.tables["components"]["explained_variance_ratio"], [0, 0])
+    """By `label`, on the training cohort's components, or by `part`, on those of both cohorts together."""
+    if column == "label":
+        shares = np.append(results.tables["components"]["explained_variance_ratio"], [0, 0])
+        names, colours, prefix = list(results.facts["cohort"]["classes"]), COLOURS[:2], ""
+        across, up = (f"Component {number + 1} ({shares[number]:.0%})" for number in range(2))
+    else:
+        names, colours, prefix = ["training", "validation"], COLOURS[2:4], "pooled_"
+        across, up = (f"Component {number + 1} of both cohorts" for number in range(2))
 
     def draw(axes: Axes) -> None:
-        names = results.facts["cohort"]["classes"] if column == "label" else ("training", "validation")
-        groups = {name: rows_of(results.tables["scores"], {column: name}) for name in names}
-        colours = COLOURS if column == "label" else COLOURS[2:]
-        handles = [
-            axes.scatter(rows["PC1"], rows["PC2"], s=16, alpha=0.8, color=colours[number], marker=MARKERS[number])
-            for number, rows in enumerate(groups.values())
-        ]
-        axes.set(xlabel=f"Component 1 ({shares[0]:.0%})", ylabel=f"Component 2 ({shares[1]:.0%})")
-        legend(
-            axes,
-            handles,
-            [short(name, 18) for name in groups],
-            ncols=2,
-            loc="lower center",
-            bbox_to_anchor=(0.5, 1),
-        )
+        handles = []
+        for name, colour, marker in zip(names, colours, MARKERS, strict=False):
+            rows = rows_of(results.tables["scores"], {column: name})
+            handles.append(
+                axes.scatter(rows[f"{prefix}PC1"], rows[f"{prefix}PC2"], 16, colour, marker=marker, alpha=0.8)
+            )
+        axes.set(xlabel=across, ylabel=up)
+        legend(axes, handles, [short(name, 18) for name in names], ncols=2, loc="lower center", bbox_to_anchor=(0.5, 1))
 
     return picture(title, reading, draw)
 
