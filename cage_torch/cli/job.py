@@ -13,6 +13,7 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
 from cage_torch.cli.command import MISTAKES, explain
+from cage_torch.cli.sweep import share_of_machine
 from cage_torch.cli.terminal import Terminal
 from cage_torch.errors import InputError, Unreachable
 from cage_torch.experiments import sweeps
@@ -34,8 +35,6 @@ def job(config: DictConfig) -> None:
             with suppress(OSError):
                 folder.rmdir()  # Only if a mistake left it empty.
         return
-
-    from cage_torch.cli.sweep import share_of_machine
 
     record = {"study": settings.model.name, **asdict(settings)}
     try:

@@ -62,7 +62,7 @@ class Evaluator:
         The first contender is the one whose genes are ranked and whose AUC is tested by permutation.
         """
         task, plan = self.task, self.plan
-        repeats = range(1 if task.validation.any() else plan.repeats)[plan.shard :: plan.shards]
+        repeats = range(plan.repeats)[plan.shard :: plan.shards]
         permutations = range(1, (plan.permutations or 0) + 1)[plan.shard :: plan.shards]
         splits = [split for repeat in repeats for split in splits_of(task, plan, self.seed, repeat)]
         each = len(splits_of(task, plan, self.seed, 0))

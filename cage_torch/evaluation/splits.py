@@ -33,16 +33,17 @@ class Plan:
             raise InputError(f"evaluation.test_fraction must lie between 0 and 1, not {self.test_fraction}.")
 
     def for_task(self, task: Task) -> "Plan":
-        """With no more folds than can each hold two classes, and with the number of permutations settled.
+        """The plan as it runs: once on an external cohort, or with no more folds than can each hold two classes.
 
-        Left open, that is as many as a cohort of this size allows in a few minutes on a CPU.
+        Permutations that were left open become as many as a cohort of this size allows in a few minutes on a CPU.
         """
         groups = sorted(len(set(task.groups[task.labels == number])) for number in range(len(task.classes)))
         samples, genes = task.cohort.expression.shape
         work = samples * (genes + 50 * samples) * len(task.classes) / 2
         affordable = 99 if work <= 5e6 else 39 if work <= 2e7 else 19 if work <= 1e8 else 0
         permutations = affordable if self.permutations is None else self.permutations
-        return replace(self, folds=min(self.folds, groups[-2]), permutations=permutations)
+        plan = replace(self, folds=min(self.folds, groups[-2]), permutations=permutations)
+        return replace(plan, scheme="external", repeats=1) if task.validation.any() else plan
 
 
 @dataclass(frozen=True, eq=False)

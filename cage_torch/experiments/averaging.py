@@ -1,6 +1,6 @@
 """Random-subset model averaging, at each subset size, beside its own candidates."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from cage_torch.errors import InputError, listed
@@ -32,11 +32,7 @@ class AveragingStudy(Study):
         if sizes[-1] > genes:
             console.say(f"The cohort has {genes:,} genes, so a larger subset is all of them.")
         contenders = [
-            Contender(
-                "random_subsets",
-                Averaging(size, self.n_candidates, self.weighting, self.l2),
-                {"subset_size": size},
-            )
+            Contender("random_subsets", replace(methods[0], subset_size=size), {"subset_size": size})
             for size in dict.fromkeys(min(size, genes) for size in (saved, *sizes))
         ]
         results = evaluate_and_fit(evaluator, contenders, console)

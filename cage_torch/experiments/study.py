@@ -89,9 +89,9 @@ class Job:
             scale.require_alike(external, evaluator.transform, ids, "validation.allow_other_scale", compute)
         read = time.perf_counter()
         plan = evaluator.plan
-        if plan.scheme == "cv" and plan.folds < settings.evaluation.folds and not task.validation.any():
+        if plan.scheme == "cv" and plan.folds < settings.evaluation.folds:
             console.say(f"Using {plan.folds} folds, since with more, some would hold only one class.")
-        if plan.shards > max(1 if task.validation.any() else plan.repeats, plan.permutations or 0):
+        if plan.shards > max(plan.repeats, plan.permutations or 0):
             raise InputError(
                 f"evaluation.shards={plan.shards} is more than there are repeats or permutations to share."
             )
@@ -104,7 +104,7 @@ class Job:
             "study": study.name,
             "date": datetime.now(UTC).isoformat(timespec="seconds"),
             "cohort": cohort,
-            "plan": asdict(plan) | ({"scheme": "external", "repeats": 1} if task.validation.any() else {}),
+            "plan": asdict(plan),
             **results.facts,
             "settings": asdict(settings),
             "device": str(compute),
