@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from enum import IntEnum
+from functools import lru_cache
 
 import numpy as np
 
@@ -34,16 +35,24 @@ def partition(labels: np.ndarray, groups: np.ndarray, shares: Sequence[float], r
     np.add.at(counts, (group_of, labels), 1)
     order = rng.permutation(len(counts))
     order = order[np.lexsort((counts[order].argmax(1), -counts[order].sum(1)))]
+    parts = np.empty(len(counts), np.int64)
+    parts[order] = _place(counts[order].tobytes(), counts.shape[1], tuple(shares))
+    return parts[group_of]
+
+
+# Repeats and permutations mostly ask the same question, as they only reorder groups that are alike.
+@lru_cache(64)
+def _place(class_counts: bytes, classes: int, shares: tuple[float, ...]) -> tuple[int, ...]:
+    """The part of each group in turn."""
+    counts = np.frombuffer(class_counts).reshape(-1, classes)
     # The small constant breaks ties towards the emptiest part overall.
     pull = counts / counts.sum(0).clip(1) + 1e-9
     offset = (pull * counts).sum(1) / 2
-    share = np.asarray(shares)
-    held = np.zeros((len(share), counts.shape[1]))
-    parts = np.empty(len(counts), np.int64)
-    for group in order:
-        parts[group] = part = ((held @ pull[group] + offset[group]) / share).argmin()
+    share, held, parts = np.array(shares), np.zeros((len(shares), classes)), []
+    for group in range(len(counts)):
+        parts.append(part := int(((held @ pull[group] + offset[group]) / share).argmin()))
         held[part] += counts[group]
-    return parts[group_of]
+    return tuple(parts)
 
 
 def k_folds(labels: np.ndarray, groups: np.ndarray, folds: int, rng: np.random.Generator) -> np.ndarray:

@@ -121,7 +121,8 @@ class Transform:
         values = values.clamp(min=0)
         if self.kind == "log2":
             return values.add_(1).log2_()
-        depth = values.nanmean(1, keepdim=True, dtype=torch.float64) * values.shape[1]
+        known = (values * 0).add_(1).nansum(1, keepdim=True)  # several times faster than `nanmean`'s count
+        depth = values.nansum(1, keepdim=True, dtype=torch.float64) / known * values.shape[1]
         values.mul_((1e6 / depth.clamp(min=1e-9)).to(values.dtype))
         return values.clamp_(min=self.floor).add_(self.prior).log2_()
 

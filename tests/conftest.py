@@ -8,7 +8,7 @@ import pytest
 import torch
 from hypothesis import settings
 
-from cage_torch import make_synthetic
+from cage_torch import make_synthetic, solvers
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("quick")
@@ -20,6 +20,14 @@ DEVICES = ["cpu", *(f"cuda:{number}" for number in range(torch.cuda.device_count
 @pytest.fixture(params=DEVICES)
 def device(request):
     return request.param
+
+
+@pytest.fixture(params=["compiled", "pytorch"])
+def bfgs_flavour(request, monkeypatch):
+    """Run the test again with the PyTorch primitives, which a GPU uses, on the CPU."""
+    if request.param == "pytorch":
+        monkeypatch.delattr(solvers, "compiled", raising=False)
+        monkeypatch.setitem(sys.modules, "cage_torch.solvers.compiled", None)
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from sklearn.metrics import log_loss
 from cage_torch import CageClassifier, fit_logistic
 from cage_torch.device import Compute
 from cage_torch.methods.cage import fit_curves
-from cage_torch.methods.orderings import METHODS
+from cage_torch.methods.orderings import METHODS, orderings
 from cage_torch.methods.training import Table, TrainingSet
 
 
@@ -20,13 +20,13 @@ def test_rankings_and_losses_match_r(device):
     table = Table(torch.tensor(X.T, dtype=torch.float32, device=device), Compute.choose(device))
     everyone = TrainingSet(np.arange(128), y, np.arange(128), 2, (0,))
     train, validation = everyone.take(everyone.samples < N_TRAIN), everyone.take(everyone.samples >= N_TRAIN)
-    (curves,) = fit_curves(table, [train], METHODS, range(1, 51))
+    curves = fit_curves(table, [train], METHODS, range(1, 51))
     for number, (method, r) in enumerate(pd.read_csv(HERE / "cage_r.csv").groupby("method", sort=False)):
-        assert method == METHODS[number] and curves.orderings[number].order.tolist() == list(r["feature"])
+        assert method == METHODS[number] and curves.order[0, number].tolist() == list(r["feature"])
         sound = ~r["separated"].to_numpy()
-        assert sound.sum() >= 5 and ((curves.status[number] == 0).cpu().numpy() == sound).all()
+        assert sound.sum() >= 5 and ((curves.status[0, number] == 0).cpu().numpy() == sound).all()
         for part, column in ((train, "train_log_loss"), (validation, "log_loss")):
-            ours = curves.losses(part, table)[number].cpu().numpy() / len(part.samples)
+            ours = curves.losses([part], table.compute)[0, number].cpu().numpy() / len(part.samples)
             assert np.isfinite(ours).all()
             np.testing.assert_allclose(ours[sound], r[column][sound], rtol=0, atol=1e-4)
 
@@ -82,3 +82,22 @@ def test_classes_that_one_gene_separates_still_get_a_model(rng):
     y = np.arange(30) % 2
     model = CageClassifier().fit(rng.normal(size=(30, 20)) + 50 * y[:, None], y)
     assert (model.n_features_, model.status_) == (1, "separated") and np.isfinite(model.coef_).all()
+
+
+@given(st.integers(0, 2**32 - 1), st.sampled_from([np.float32, np.float64]))
+def test_many_training_sets_are_ranked_as_each_would_be_alone(seed, dtype):
+    """Whatever lies in the other samples: gaps, outliers, or the only values by which a gene varies."""
+    rng = np.random.default_rng(seed)
+    y = np.arange(120) % 2
+    X = (rng.normal(500, 1, (120, 400)) + rng.normal(0, 0.3, 400) * y[:, None]).astype(dtype)
+    X[rng.random(X.shape) < 0.03 * (seed % 2)], X[:, :20] = np.nan, 3
+    X[-1, 10:200] = 10.0 ** rng.integers(0, 30, 190)
+    everyone = TrainingSet(np.arange(120), y, np.arange(120), 2, (0,))
+    sets = [everyone.take(np.append(rng.random(119) < 0.7, False)) for _ in range(3)]
+    found = orderings(Table(torch.tensor(X).mT, Compute.choose("cpu")), sets, ["ranked_genes"], 8)
+    for each, result in zip(sets, found, strict=True):
+        own = pd.DataFrame(X[each.samples], dtype=float)
+        own = own.fillna(own.mean()).to_numpy()
+        fits = fit_logistic(own, each.labels, np.arange(400)[:, None], l2=0, device="cpu")
+        losses = np.logaddexp(0, -(own * fits.coef.T + fits.intercept) * (2 * each.labels - 1)[:, None]).sum(0)
+        assert result["ranked_genes"].order.tolist() == list(losses.argsort()[:8])

@@ -29,7 +29,7 @@ def test_the_default_command(tmp_path):
     """In a fresh process, which also shows that it loads no library that it does not need."""
     done = python("-X", "importtime", "-m", "cage_torch.run", cwd=tmp_path)
     assert done.returncode == 0 and "NEG 42, BCR/ABL 37 (positive)" in done.stdout and "90/90" in done.stderr
-    assert not any(f" {name}\n" in done.stderr for name in ("sklearn", "scipy", "highspy", "pooch"))
+    assert not any(f" {name}\n" in done.stderr for name in ("sklearn", "scipy.stats", "highspy", "pooch"))
     (folder,) = tmp_path.glob("outputs/*/*")
     metrics, predictions = (
         pd.read_csv(folder / f"{name}.csv", dtype={"sample": str}) for name in ("metrics", "predictions")

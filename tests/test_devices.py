@@ -81,14 +81,20 @@ def test_whole_studies_stay_on_the_device(study, pretend):
     )
 
 
+def waits_of(study, repeats):
+    with PretendGpu() as gpu:
+        run_study(study, gpu.compute, repeats)
+    return gpu.waits.total()
+
+
 @pytest.mark.parametrize("study", STUDIES[:2], ids=lambda study: study.name)
 def test_the_host_does_not_wait_for_each_split(study):
-    waits = []
-    for repeats in (2, 12):
-        with PretendGpu() as gpu:
-            run_study(study, gpu.compute, repeats)
-        waits.append(gpu.waits.total())
-    assert waits[1] - waits[0] < 5
+    assert waits_of(study, 12) - waits_of(study, 2) < 5
+
+
+def test_cage_does_not_wait_for_each_fold():
+    """Sixty more training sets add waits only as their slowest fit takes more Newton steps."""
+    assert waits_of(STUDIES[2], 12) - waits_of(STUDIES[2], 2) < 20
 
 
 @pytest.mark.parametrize("name", CALLS)
@@ -103,14 +109,16 @@ def test_a_seed_gives_the_same_study_on_every_device_and_at_every_chunk_size(stu
     np.testing.assert_allclose(small["probability_case"], usual["probability_case"], atol=1e-3)
 
 
-def test_running_out_of_memory_leads_to_smaller_chunks(monkeypatch):
-    subsets, solve = np.arange(60).reshape(20, 3), bfgs.solve
-    expected = fit_logistic(X, Y, subsets).coef
+def test_running_out_of_memory_leads_to_smaller_chunks(bfgs_flavour, monkeypatch):
+    subsets, start = np.arange(60).reshape(20, 3), bfgs.start
+    expected, refused = fit_logistic(X, Y, subsets, device="cpu").coef, []
 
-    def cramped(design, tolerance):
-        if len(design.matrix) > 3:
+    def cramped(design):
+        if len(design.subsets) > 3:
+            refused.append(len(design.subsets))
             raise torch.OutOfMemoryError
-        return solve(design, tolerance)
+        return start(design)
 
-    monkeypatch.setattr(bfgs, "solve", cramped)
-    np.testing.assert_allclose(fit_logistic(X, Y, subsets).coef, expected, atol=5e-4)
+    monkeypatch.setattr(bfgs, "start", cramped)
+    np.testing.assert_allclose(fit_logistic(X, Y, subsets, device="cpu").coef, expected, atol=5e-4)
+    assert refused == [20, 10, 5]

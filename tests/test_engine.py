@@ -47,7 +47,7 @@ HARD = {
 
 @pytest.mark.parametrize("case", HARD)
 @pytest.mark.parametrize(("samples", "size"), [(40, 5), (30, 80), (300, 40)])
-def test_held_out_probabilities_match_scikit_learn(case, samples, size, device, rng):
+def test_held_out_probabilities_match_scikit_learn(case, samples, size, device, bfgs_flavour, rng):
     X, y = HARD[case](*noisy(rng, samples + 40, 120))
     subsets = np.stack([rng.choice(120, size, replace=False) for _ in range(4)])
     fits = fit_logistic(X[:samples], y[:samples], subsets, device=device)
@@ -58,7 +58,7 @@ def test_held_out_probabilities_match_scikit_learn(case, samples, size, device, 
 
 
 @pytest.mark.parametrize("l2", [0.01, 1, 100])
-def test_every_fit_of_a_large_batch_on_real_patients_is_accurate(l2, device, rng):
+def test_every_fit_of_a_large_batch_on_real_patients_is_accurate(l2, device, bfgs_flavour, rng):
     cohort = load_leukemia()
     X, y = cohort.expression.numpy(), (cohort.samples["mol.biol"] == "BCR/ABL").to_numpy()
     subsets, held = rng.integers(X.shape[1], size=(600, 60)), rng.random(128) < 0.4
@@ -131,7 +131,15 @@ def test_a_separated_fit_is_the_one_at_the_stated_ridge(device, rng):
     np.testing.assert_allclose(fits.coef[0] * X.std(0, ddof=1), model.coef_[0], atol=1e-5)
 
 
-def test_one_bad_problem_leaves_its_batch_alone(device, rng):
+@pytest.mark.parametrize("exact", [False, True])
+def test_a_constant_gene_stays_constant_in_a_long_weighted_sum(exact, device, bfgs_flavour, rng):
+    X, y = noisy(rng, 100_000, 1)
+    X = np.column_stack([X, np.full((len(X), 3), [0.1, 7.3, 1e5 / 3])])
+    fits = fit_logistic(X, y, [range(4)], sample_weight=np.full(len(X), 0.7), exact=exact, device=device)
+    assert fits.coef[0, 0] == pytest.approx(1, abs=0.05) and not fits.coef[0, 1:].any()
+
+
+def test_one_bad_problem_leaves_its_batch_alone(device, bfgs_flavour, rng):
     X, y = noisy(rng, 40, 6)
     X[-1, 0] = 1e30
     labels, weights = np.stack([y, np.ones(40), y, y]), np.ones((4, 40))
@@ -150,7 +158,7 @@ def test_running_out_of_iterations_is_said_once(rng, monkeypatch):
     assert list(fits.status) == ["out_of_iterations"] * 2
 
 
-def test_the_memory_budget_leaves_the_answer_alone(device, rng):
+def test_the_memory_budget_leaves_the_answer_alone(device, bfgs_flavour, rng):
     X, y = noisy(rng, 50, 100)
     subsets = rng.integers(100, size=(40, 20))
     whole, pieces = (fit_logistic(X, y, subsets, memory_gb=gb, device=device) for gb in (1, 1e-5))
@@ -178,7 +186,7 @@ def test_tensors_in_give_tensors_out_and_are_not_changed(device, rng):
     assert fits.coef.device == X.device and fits.coef.shape == (2, 2) and torch.equal(X, before)
 
 
-def test_reduced_precision_settings_are_ignored_and_restored(device, rng):
+def test_reduced_precision_settings_are_ignored_and_restored(device, bfgs_flavour, rng):
     X, y = noisy(rng, 100, 50)
     plain = fit_logistic(X, y, [range(50)] * 2, device=device)
     torch.set_float32_matmul_precision("medium")

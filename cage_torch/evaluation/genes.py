@@ -1,6 +1,7 @@
 """Which genes the fitted models lean on, and how steadily."""
 
 from collections.abc import Sequence
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -21,17 +22,15 @@ class GeneTally:
         self.names = task.classes[1:] if len(task.classes) == 2 else task.classes
         self.totals = np.zeros((len(self.names) + 1, len(task.cohort.genes)))
         self.count = 0
+        self.spreads: WeakKeyDictionary[Table, torch.Tensor] = WeakKeyDictionary()
 
     def add(self, table: Table, predictors: Sequence[Predictor]) -> None:
         if not predictors:
             return
-        genes, training = len(table.values), table.compute.tensor(self.task.training)
-
-        def spread(part: slice) -> torch.Tensor:
-            values = table.values[part][:, training]
-            return (values - values.nanmean(1, keepdim=True)).square_().nanmean(1).sqrt_().nan_to_num_(0)
-
-        scale = torch.cat(table.compute.in_chunks(spread, genes, 16 * len(training)))
+        genes = len(table.values)
+        if table not in self.spreads:
+            self.spreads[table] = table.spreads(self.task.training)
+        scale = self.spreads[table]
         totals = scale.new_zeros(self.totals.shape, dtype=torch.float64)
         for predictor in predictors:
             effects = predictor.net_coef(genes) * scale
@@ -58,7 +57,8 @@ def rank_genes(means: pd.DataFrame) -> pd.DataFrame:
         contribution=size / max(size.sum(), 1e-300), direction=np.where(size > 0, direction, "")
     )
     ranked = pd.concat([ranked, means[["stability"]], effects, means[["splits"]]], axis=1)
-    ranked = ranked.sort_values(["contribution", "gene"], ascending=[False, True], ignore_index=True)
+    order = np.lexsort((ranked["gene"].to_numpy(str), -ranked["contribution"].to_numpy()))
+    ranked = ranked.take(order).reset_index(drop=True)
     ranked.insert(0, "rank", np.arange(1, len(ranked) + 1))
     return ranked
 

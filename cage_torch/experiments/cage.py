@@ -51,7 +51,9 @@ class CageStudy(Study):
                 else [replace(fit, predictor=replace(fit.predictor, genes=rows[fit.predictor.genes])) for fit in fits]
             )
 
-        results = evaluate_and_fit(evaluator, [Contender("cage", on_chosen_probes, {}, 1)], console)
+        # A CPU takes long enough over one split for that to be worth reporting.
+        at_once = 1 if evaluator.compute.device.type == "cpu" else 50
+        results = evaluate_and_fit(evaluator, [Contender("cage", on_chosen_probes, {}, at_once)], console)
         results.facts["probes"] = count
         if (metrics := results.tables.get("metrics")) is not None:
             # The intercept-only model is the curves' point M = 0.

@@ -56,7 +56,7 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
 
 def read_table(path: Path) -> pd.DataFrame:
     types = dict.fromkeys(_TEXT_COLUMNS, str)
-    table = pd.read_csv(path, dtype=types, keep_default_na=False, na_values=[""])
+    table = pd.read_csv(path, dtype=types, keep_default_na=False, na_values=[""], float_precision="round_trip")
     return _respell(table, lambda text: text[1:] if _ESCAPED.match(text) else text)
 
 

@@ -8,10 +8,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from cage_torch.device import Compute
 from cage_torch.errors import InputError, pick, require_count
 from cage_torch.methods.orderings import METHODS, Ordering, orderings
-from cage_torch.methods.predictor import Fit, Predictor, Variants, two_class_log_proba
-from cage_torch.methods.training import Table, TrainingSet, pose
+from cage_torch.methods.predictor import Fit, Predictor, Variants
+from cage_torch.methods.training import Table, TrainingSet, padded, pose
 from cage_torch.solvers import logistic
 from cage_torch.solvers.newton import Status
 
@@ -21,39 +22,43 @@ BAND = 17
 
 @dataclass(frozen=True, eq=False)
 class Curves:
-    """One training set's fits, for each method and each M from 1."""
+    """The fits of each training set, for each method and each M from 1."""
 
-    orderings: list[Ordering]
-    coef: Tensor  # [methods, M, features]
-    intercept: Tensor  # [methods, M]
-    logits: Tensor  # [methods, M, all samples]
-    status: Tensor  # [methods, M]
-    usable: Tensor  # [methods, M], whether there are M features to be had
+    orderings: list[list[Ordering]]
+    coef: Tensor  # [sets, methods, M, features]
+    intercept: Tensor  # [sets, methods, M]
+    logits: Tensor  # [sets, methods, M, all samples]
+    status: Tensor  # [sets, methods, M]
+    usable: Tensor  # [sets, methods, M], whether there are M features to be had
+    order: Tensor  # [sets, methods, M], which gene or component the last feature is
 
-    def losses(self, part: TrainingSet, table: Table) -> Tensor:
-        """The summed log-loss of these samples, [methods, M]."""
-        margins = self.logits[:, :, table.compute.tensor(part.samples)] * table.compute.tensor(2 * part.labels - 1)
-        return -two_class_log_proba(margins)[..., 1].sum(2)
+    def losses(self, parts: Sequence[TrainingSet], compute: Compute) -> Tensor:
+        """The summed log-loss of one part for each set, [sets, methods, M]."""
+        columns, real = padded([each.samples for each in parts])
+        signs = compute.tensor(2 * padded([each.labels for each in parts])[0] - 1)[:, None, None]
+        margins = self.logits.take_along_dim(compute.tensor(columns)[:, None, None], 3) * signs
+        return -torch.where(compute.tensor(real)[:, None, None], torch.nn.functional.logsigmoid(margins), 0).sum(3)
 
-    def predictor(self, method: int, size: int) -> Predictor:
-        """The fit as one linear score on genes."""
-        ordering = self.orderings[method]
-        coef = self.coef[method, size - 1, : len(ordering.loadings)] @ ordering.loadings
-        intercept = (self.intercept[method, size - 1] - coef @ ordering.centre)[None]
+    def predictor(self, number: int, method: int, size: int) -> Predictor:
+        """One fit as a linear score on genes."""
+        ordering = self.orderings[number][method]
+        coef = self.coef[number, method, size - 1, : len(ordering.loadings)] @ ordering.loadings
+        intercept = (self.intercept[number, method, size - 1] - coef @ ordering.centre)[None]
         one = torch.ones_like(intercept)
         return Predictor("average", ordering.genes[None], coef[None], ordering.centre[None], intercept, one)
 
 
-def fit_curves(table: Table, sets: Sequence[TrainingSet], methods: Sequence[str], sizes: range) -> list[Curves]:
+def fit_curves(table: Table, sets: Sequence[TrainingSet], methods: Sequence[str], sizes: range) -> Curves:
     """Order the features, then fit every method, size and training set on the engine."""
     compute, most = table.compute, sizes[-1]
     found = [[each[method] for method in methods] for each in orderings(table, sets, methods, most)]
     shape = len(sets), len(methods), most
     features = table.values.new_zeros(*shape, table.values.shape[1], dtype=torch.float64)
-    usable = features.new_zeros(shape, dtype=torch.bool)
+    usable, order = features.new_zeros(shape, dtype=torch.bool), features.new_zeros(shape, dtype=torch.int64)
     for n, m in np.ndindex(shape[:2]):
-        count = len(found[n][m].values)
-        features[n, m, :count], usable[n, m, :count] = found[n][m].values, found[n][m].usable
+        ordering = found[n][m]
+        at = n, m, slice(len(ordering.order))
+        features[at], usable[at], order[at] = ordering.values, ordering.usable, ordering.order
 
     rows = torch.arange(usable.numel(), device=compute.device).view(shape)
     coef, intercept = features.new_zeros(*shape, most), features.new_zeros(shape)
@@ -64,11 +69,11 @@ def fit_curves(table: Table, sets: Sequence[TrainingSet], methods: Sequence[str]
         problems = pose(Table(features.flatten(0, 2), compute), sets, subsets, 0)
         counts = compute.tensor(np.tile(band, len(sets) * len(methods)))
         fits = logistic.solve(replace(problems, sizes=counts), compute, exact=True)
-        at, size = slice(band[0] - 1, band[-1]), (*shape[:2], len(band))
-        coef[:, :, at, : band[-1]] = fits.coef.view(*size, -1)
-        intercept[:, :, at], status[:, :, at] = fits.intercept.view(size), fits.status.view(size)
+        span, size = slice(band[0] - 1, band[-1]), (*shape[:2], len(band))
+        coef[:, :, span, : band[-1]] = fits.coef.view(*size, -1)
+        intercept[:, :, span], status[:, :, span] = fits.intercept.view(size), fits.status.view(size)
     logits = coef @ features + intercept.unsqueeze(3)
-    return [Curves(*parts) for parts in zip(found, coef, intercept, logits, status, usable, strict=True)]
+    return Curves(found, coef, intercept, logits, status, usable, order)
 
 
 @dataclass(frozen=True)
@@ -96,27 +101,42 @@ class Cage:
     def methods(self) -> Sequence[str]:
         return METHODS if self.method is None else [self.method]
 
+    @property
+    def is_fixed(self) -> bool:
+        return self.method is not None and self.n_features is not None
+
     def __call__(self, table: Table, sets: Sequence[TrainingSet]) -> list[Fit]:
-        return [self._fit(table, each) for each in sets]
+        genes, samples = table.values.shape
+        fitted = 1 if self.is_fixed else self.folds + 1
+        each = 8 * fitted * len(self.methods) * (self.n_features or self.max_features) * (genes + 6 * samples)
+        batches = table.compute.in_chunks(lambda part: self._fit(table, sets[part]), len(sets), 2 * each, reread=False)
+        return [fit for batch in batches for fit in batch]
 
-    def _fit(self, table: Table, training: TrainingSet) -> Fit:
-        fixed = self.method is not None and self.n_features is not None
+    def _fit(self, table: Table, sets: Sequence[TrainingSet]) -> list[Fit]:
+        """Fit the sets and all their inner folds at once, and fetch what the choice needs in one piece."""
         most = min(self.n_features or self.max_features, len(table.values))
-        sizes = range(most if fixed else 1, most + 1)
-        inner = [] if fixed else training.inner_splits(self.folds)
-        if any(len(fitted.samples) < 2 for fitted, _ in inner):
+        sizes = range(most if self.is_fixed else 1, most + 1)
+        inner = [[] if self.is_fixed else each.inner_splits(self.folds) for each in sets]
+        folds = [split for splits in inner for split in splits]
+        if any(len(fitted.samples) < 2 for fitted, _ in folds):
             raise InputError("There are too few patients or groups to choose by cross-validation.")
-        curves, *folds = fit_curves(table, [training, *(fitted for fitted, _ in inner)], self.methods, sizes)
+        curves = fit_curves(table, [*sets, *(fitted for fitted, _ in folds)], self.methods, sizes)
+        losses = curves.losses([*sets, *(held for _, held in folds)], table.compute)
+        fetched = torch.stack([losses, curves.usable, curves.status, curves.order], 1).cpu().numpy()
+        own, *by_fold = np.split(fetched, np.cumsum([len(sets), *map(len, inner)])[:-1])
+        return [
+            self._choose(curves, number, own[number], by_fold[number], len(each.samples), table.compute)
+            for number, each in enumerate(sets)
+        ]
 
-        count = len(training.samples)
-        train_loss = (curves.losses(training, table) / count).cpu().numpy()
-        usable, status = curves.usable.cpu().numpy(), curves.status.cpu().numpy()
-        cv_loss, eligible = np.zeros_like(train_loss), np.ones_like(usable)
-        if folds:
-            held_out = [fold.losses(held, table) for fold, (_, held) in zip(folds, inner, strict=True)]
-            cv_loss = (torch.stack(held_out).sum(0) / count).cpu().numpy()
-            sound = [each.usable & (each.status == Status.CONVERGED) for each in (curves, *folds)]
-            eligible = torch.stack(sound).all(0).cpu().numpy()
+    def _choose(
+        self, curves: Curves, number: int, own: np.ndarray, folds: np.ndarray, count: int, compute: Compute
+    ) -> Fit:
+        """`own`, and each of `folds`, holds the curves' losses, `usable`, `status` and `order`."""
+        train_loss, cv_loss = own[0] / count, folds[:, 0].sum(0) / count
+        usable, status, order = own[1:].astype(int)
+        both, most = np.concatenate([own[None], folds]), usable.shape[1]
+        eligible = ((both[:, 1] > 0) & (both[:, 2] == Status.CONVERGED)).all(0)
         # With no eligible point the classes are simply separable, and the fewest features are the safest.
         open_ = np.arange(most) == (most - 1 if self.n_features else 0)
         allowed = eligible & open_ if self.n_features else eligible
@@ -130,11 +150,12 @@ class Cage:
                 "train_log_loss": float(train_loss[m, at]),
                 "status": Status(status[m, at]).name.lower(),
             }
-            return point | ({"cv_log_loss": float(cv_loss[m, at]), "eligible": bool(eligible[m, at])} if folds else {})
+            validated = {"cv_log_loss": float(cv_loss[m, at]), "eligible": bool(eligible[m, at])}
+            return point if self.is_fixed else point | validated
 
-        points = np.argwhere(usable & (np.arange(most) + 1 >= sizes[0]))
-        logits = curves.logits[table.compute.tensor(points[:, 0]), table.compute.tensor(points[:, 1])]
+        points = np.argwhere(usable & open_ if self.is_fixed else usable)
+        logits = curves.logits[number, compute.tensor(points[:, 0]), compute.tensor(points[:, 1])]
         variants = Variants("cage_curve", [describe(*point) for point in points], logits)
         details = describe(int(method), int(last))
-        order = curves.orderings[method].order[: details["n_features"]].cpu().numpy()
-        return Fit(curves.predictor(int(method), int(last) + 1), details, variants, {"order": order})
+        predictor = curves.predictor(number, int(method), int(last) + 1)
+        return Fit(predictor, details, variants, {"order": order[method, : details["n_features"]]})

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from cage_torch.device import Compute
-from cage_torch.solvers.design import solve_positive
+from cage_torch.solvers.algebra import combine, dot, lower_gram, solve_positive
 
 POOL = 1000
 RIDGE = 0.7  # relative to the kernel's mean diagonal
@@ -34,6 +34,7 @@ class Contrasts(NamedTuple):
 
     fitted: Tensor  # [contrasts, samples], 1 for the samples that the fold may learn from
     target: Tensor  # [contrasts, samples], 1 for the class
+    most_fitted: int  # the most samples that any contrast learns from
 
 
 def screen(standard: Tensor, contrasts: Contrasts, compute: Compute) -> tuple[Tensor, Tensor]:
@@ -80,28 +81,24 @@ def draw(
         trust = spread / (spread + typical)
         within = within * trust + (1 - trust) * within.median(1, keepdim=True).values
     pools = (gap * trust / within).topk(min(POOL, len(standard))).indices.sort().values
+    learned_from = contrasts.fitted.argsort(dim=1, descending=True, stable=True)[:, : contrasts.most_fitted]
 
     def work(part: slice) -> Tensor:
-        pool, fitted = pools[part], contrasts.fitted[part]
+        pool, samples = pools[part], learned_from[part]
+        fitted, target = contrasts.fitted[part].gather(1, samples), contrasts.target[part].gather(1, samples)
         share = fitted / fitted.sum(1, keepdim=True)
-        target = (contrasts.target[part] - (contrasts.target[part] * share).sum(1, keepdim=True)) * fitted
-        values = torch.cat([standard[pool], covariates.expand(len(pool), -1, -1)], 1).double()
-        values = values.sub_(torch.bmm(share.unsqueeze(1), values.mT).mT).mul_(fitted.unsqueeze(1))
+        target = (target - dot(target, share)) * fitted
+        values = standard.index_select(0, pool.flatten()).unflatten(0, pool.shape)
+        if len(covariates):
+            values = torch.cat([values, covariates.expand(len(pool), -1, -1)], 1)
+        values = values.gather(2, samples.unsqueeze(1).expand(-1, values.shape[1], -1)).double()
+        values = values.sub_(combine(share, values.mT).unsqueeze(2)).mul_(fitted.unsqueeze(1))
         weight = _ridge(values, trust[pool].square(), target).abs_()
         for _ in range(family.rounds):
             kept = weight.topk(max(min(POOL // 4, pool.shape[1]), pool.shape[1] // 2)).indices.sort().values
-            rows = torch.cat(
-                [
-                    kept,
-                    torch.arange(pool.shape[1], values.shape[1], device=pool.device).expand(len(pool), -1),
-                ],
-                1,
-            )
-            values = values[torch.arange(len(pool), device=pool.device).unsqueeze(1), rows]
-            pool, weight = (
-                pool.gather(1, kept),
-                _ridge(values, weight.gather(1, kept) ** REWEIGHTING, target).abs_(),
-            )
+            clinical = torch.arange(pool.shape[1], values.shape[1], device=pool.device).expand(len(pool), -1)
+            values = values[torch.arange(len(pool), device=pool.device).unsqueeze(1), torch.cat([kept, clinical], 1)]
+            pool, weight = pool.gather(1, kept), _ridge(values, weight.gather(1, kept) ** REWEIGHTING, target).abs_()
         steps = (weight**family.power).cumsum(1)
         places = torch.searchsorted(steps, uniforms[part] * steps[:, -1:], right=True)
         return pool.gather(1, places.clamp_(max=pool.shape[1] - 1))
@@ -120,7 +117,7 @@ def _ridge(values: Tensor, prior: Tensor, target: Tensor) -> Tensor:
     root = torch.nn.functional.pad(prior, (0, values.shape[1] - genes), value=1).sqrt()
     scaled = values * root.unsqueeze(2)
     wide = scaled.shape[1] > scaled.shape[2]
-    gram = scaled.mT @ scaled if wide else scaled @ scaled.mT
+    gram = lower_gram(scaled.mT if wide else scaled)
     gram.diagonal(dim1=1, dim2=2).add_(RIDGE)
     if wide:
         coef = solve_positive(gram, target.unsqueeze(2)).mT @ scaled.mT

@@ -20,7 +20,7 @@ from cage_torch.methods.guidance import Contrasts, Family, draw, screen
 from cage_torch.methods.predictor import Fit, Predictor
 from cage_torch.methods.training import Table, TrainingSet, pose
 from cage_torch.solvers import logistic
-from cage_torch.solvers.pca import centre_
+from cage_torch.solvers.moments import centre_, inverse_of
 
 FAMILIES = (
     Family("broad", size=40, l2=20, favours_variable_genes=True, rounds=0, power=3),
@@ -101,7 +101,8 @@ class Guided:
         members = range(training.classes) if training.classes > 2 else [1]
         local = replace(training, samples=np.arange(count), covariates=None)
         pairs = [(row != fold, training.labels == k) for row in folds for fold in range(row.max() + 1) for k in members]
-        contrasts = Contrasts(*(compute.tensor(masks, torch.float64) for masks in zip(*pairs, strict=True)))
+        fitted_in, target_in = (compute.tensor(masks, torch.float64) for masks in zip(*pairs, strict=True))
+        contrasts = Contrasts(fitted_in, target_in, max(int(fitted.sum()) for fitted, _ in pairs))
         screened = screen(standard[:genes], contrasts, compute) if genes else None
 
         rng, subsets = generator(training.seed, Stream.SUBSETS), []
@@ -134,7 +135,7 @@ def _standardise(table: Table, training: TrainingSet, standard: Tensor) -> tuple
 
     def fill(values: Tensor, rows: Tensor, reach: float) -> Tensor:
         centre, spread = centre_(values[None], missing=table.missing or reach > REACH)
-        rows[:, :count] = values.mul_(torch.where(spread > 0, 1 / spread, 0).mT).clamp_(-reach, reach)
+        rows[:, :count] = values.mul_(inverse_of(spread).mT).clamp_(-reach, reach)
         return torch.cat([centre, spread])
 
     def work(part: slice) -> Tensor:

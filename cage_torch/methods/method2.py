@@ -15,7 +15,7 @@ from cage_torch.methods.predictor import Fit, Predictor, Variants
 from cage_torch.methods.rip import Misclassifications, rip
 from cage_torch.methods.training import Table, TrainingSet
 from cage_torch.solvers.linear_program import Undecided
-from cage_torch.solvers.pca import centre_
+from cage_torch.solvers.moments import centre_, inverse_of
 from cage_torch.solvers.separability import Hyperplane, NarrowSeparator, WideSeparator
 
 
@@ -30,7 +30,7 @@ class Search:
     def __init__(self, table: Tensor) -> None:
         standard = table.to(torch.float64, copy=True, memory_format=torch.contiguous_format)
         centre, spread = (moment[0] for moment in centre_(standard[None]))
-        self.standard = standard.mul_(torch.where(spread > 0, 1 / spread, 0).unsqueeze(1))
+        self.standard = standard.mul_(inverse_of(spread).unsqueeze(1))
         self.raw = torch.where(table.isnan(), centre.unsqueeze(1), table).cpu().numpy()
         self.centre, self.scale = centre.cpu().numpy(), torch.where(spread > 0, spread, 1).cpu().numpy()
 

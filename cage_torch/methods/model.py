@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -84,21 +85,26 @@ class Model:
 
     def log_proba_aligned(self, expression: Tensor, covariates: np.ndarray | None, compute: Compute) -> np.ndarray:
         """[samples, classes] for untransformed [samples, genes] in the model's own gene order."""
-        used, renumbered = self.predictor.genes.unique(return_inverse=True)
-        predictor = replace(self.predictor, genes=renumbered).to(compute.device)
-        used = used.to(compute.device)
+        used, predictor = self._compact
+        used, predictor = used.to(expression.device), predictor.to(compute.device)
 
         def work(part: slice) -> Tensor:
-            values = self.transform(expression[part].to(compute.device)).index_select(1, used).double()
+            if self.transform.kind == "counts":
+                values = self.transform(expression[part]).index_select(1, used).to(compute.device)
+            else:
+                values = self.transform(expression[part].index_select(1, used).to(compute.device))
+            table = Table(values.mT.to(torch.float64, copy=True, memory_format=torch.contiguous_format), compute)
             known = None if covariates is None else compute.tensor(covariates[part])
-            samples = torch.arange(len(values), device=compute.device)
-            return predictor.log_proba(predictor.scores(Table(values.mT.contiguous(), compute), samples, known))
+            return predictor.log_proba(predictor.scores(table, slice(None), known))
 
-        return (
-            torch.cat(compute.in_chunks(work, len(expression), 16 * (len(self.genes) + renumbered.numel())))
-            .cpu()
-            .numpy()
-        )
+        each = 24 * predictor.genes.numel() + 8 * len(self.genes) * (self.transform.kind == "counts") + 1000
+        return torch.cat(compute.in_chunks(work, len(expression), each)).cpu().numpy()
+
+    @cached_property
+    def _compact(self) -> tuple[Tensor, Predictor]:
+        """The genes that the predictor lists, and the predictor on a table of just those."""
+        used, renumbered = self.predictor.genes.unique(return_inverse=True)
+        return used, replace(self.predictor, genes=renumbered)
 
     def _cohort_of(self, frame: pd.DataFrame) -> Cohort:
         if not isinstance(frame, pd.DataFrame):

@@ -9,7 +9,9 @@ from torch import Tensor
 
 from cage_torch.device import allocate
 from cage_torch.methods.training import Table, TrainingSet, padded, pose
-from cage_torch.solvers.pca import Components, centre_, decompose
+from cage_torch.solvers.design import measure
+from cage_torch.solvers.moments import centre_, inverse_of
+from cage_torch.solvers.pca import Components, decompose
 from cage_torch.solvers.ranking import best_features
 
 METHODS = (
@@ -52,22 +54,18 @@ def orderings(
     return found
 
 
-def _ranked(table: Table, sets: Sequence[TrainingSet], rows: Tensor, most: int) -> Tensor:
-    """The best of `rows`, which is [sets, features], as positions in it."""
-    return best_features(pose(table, sets, rows.unsqueeze(2), 0), most, table.compute)
+def _ranked(table: Table, sets: Sequence[TrainingSet], features: int, most: int) -> Tensor:
+    """Each set's best features, of a table that holds those of all the sets or each one's in turn."""
+    none = torch.empty(len(sets), 0, 1, dtype=torch.int64, device=table.compute.device)
+    return best_features(pose(table, sets, none, 0), features, most, table.compute)
 
 
 def _ranked_genes(table: Table, sets: Sequence[TrainingSet], most: int) -> list[Ordering]:
-    compute, results = table.compute, []
-    every_gene = torch.arange(len(table.values), device=compute.device)[None]
-    for each in sets:
-        (genes,) = _ranked(table, [each], every_gene, most)
-        values = table.values[genes].double()
-        mean, spread = centre_(values[None, :, compute.tensor(each.samples)])
-        values = (values - mean.mT).nan_to_num_(0)
-        identity = torch.eye(len(genes), dtype=torch.float64, device=compute.device)
-        results.append(Ordering(genes, values, spread[0] > 0, genes, mean[0], identity))
-    return results
+    compute, genes = table.compute, _ranked(table, sets, len(table.values), most)
+    mean, spread = measure(chosen := pose(table, sets, genes.unsqueeze(1), 0), genes, chosen.owner)
+    values = (table.values[genes].double() - mean.unsqueeze(2)).nan_to_num_(0)
+    identity = torch.eye(genes.shape[1], dtype=torch.float64, device=compute.device)
+    return [Ordering(*each, identity) for each in zip(genes, values, spread > 0, genes, mean, strict=True)]
 
 
 def _components(
@@ -91,7 +89,7 @@ def _components(
             continue
         weight = torch.ones_like(spread)
         if kind == "correlation_pcs":
-            weight = torch.where(spread > 0, 1 / spread, 0)
+            weight = inverse_of(spread)
             centred *= weight.unsqueeze(2)
         found = decompose(centred)
         rows = torch.arange(found.singular.numel(), device=compute.device).view(found.singular.shape)
@@ -99,12 +97,19 @@ def _components(
             order = (rows - rows[:, :1])[:, :most]
             if method.startswith("ranked"):
                 local = [replace(each, samples=np.arange(len(each.samples))) for each in sets]
-                order = _ranked(Table(found.scores.flatten(0, 1), compute), local, rows, most)
+                order = _ranked(Table(found.scores.flatten(0, 1), compute), local, rows.shape[1], most)
             first = Components(*(part.flatten(0, 1)[order + rows[:, :1]] for part in found))
             loadings = first.loadings(centred).mul_(weight.unsqueeze(1))
-            for n, values in enumerate(loadings @ everyone):
-                explained = first.singular[n].square() / found.singular[n].square().sum()
-                results[n][method] = Ordering(
-                    order[n], values, explained > 0, every_gene, mean[n], loadings[n], explained
-                )
+            explained = first.singular.square() / found.singular.square().sum(1, keepdim=True)
+            parts = (
+                order,
+                loadings @ everyone,
+                explained > 0,
+                every_gene.expand(len(sets), -1),
+                mean,
+                loadings,
+                explained,
+            )
+            for result, each in zip(results, zip(*parts, strict=True), strict=True):
+                result[method] = Ordering(*each)
     return results

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from cage_torch.methods.training import Table, TrainingSet
-from cage_torch.solvers.design import combine, dot
+from cage_torch.solvers.algebra import combine, dot
 
 LINKS = ("average", "vote", "softmax")
 
@@ -42,14 +42,15 @@ class Predictor:
         moved: dict[str, Any] = {name: value.to(device) for name, value in self.tensors().items()}
         return replace(self, **moved)
 
-    def scores(self, table: Table, samples: Tensor, covariates: Tensor | None = None) -> Tensor:
+    def scores(self, table: Table, samples: Tensor | slice, covariates: Tensor | None = None) -> Tensor:
         """[members, samples]. `covariates` is [samples, columns]."""
         if self.reach is None:
             scores = table.weighted_sums(self.genes, self.coef, self.fill)[:, samples]
         else:
             fill, reach = self.fill.unsqueeze(2), self.reach.unsqueeze(2)
-            deviations = table.values[self.genes.unsqueeze(2), samples] - fill
-            scores = combine(self.coef, deviations.nan_to_num_(0).clamp_(-reach, reach)) + dot(self.coef, self.fill)
+            values = table.values.index_select(0, self.genes.flatten())[:, samples].double()
+            deviations = values.unflatten(0, self.genes.shape).sub_(fill).nan_to_num_(0).clamp_(-reach, reach)
+            scores = combine(self.coef, deviations) + dot(self.coef, self.fill)
         scores = scores + self.intercept.unsqueeze(1)
         if self.covariate_coef is not None:
             assert covariates is not None and self.covariate_fill is not None

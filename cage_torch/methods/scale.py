@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from cage_torch.device import Compute
+from cage_torch.device import Compute, allocate
 from cage_torch.errors import InputError, some
 from cage_torch.transform import FEWEST_GENES, Transform
 
@@ -30,14 +30,16 @@ class Scale:
     def of(cls, expression: Tensor, transform: Transform, samples: np.ndarray) -> "Scale":
         """Learn from these rows of untransformed [samples, genes], on the CPU."""
         surveyed = torch.tensor(samples[:: -(-len(samples) // SURVEYED_SAMPLES)], device=expression.device)
-        raw = expression[surveyed].cpu()
-        values = transform(raw)
+        raw = allocate((len(surveyed), expression.shape[1]), expression.dtype, expression.device)
+        raw = torch.index_select(expression, 0, surveyed, out=raw).cpu()
+        magnitude, values = _magnitude(raw, transform).nan_to_num(0), transform(raw)
         centre, gaps = values.mean(0), 0.0
         if centre.isnan().any():
             centre, gaps = values.nanmean(0), float(values.isnan().sum(1).max() / values.shape[1])
-        spread = (values - centre).nan_to_num_(0).square_().mean(0).sqrt_()
-        magnitude = _magnitude(raw, transform).nan_to_num(0)
-        distance = _distance(values, centre, spread).nan_to_num(0)
+        deviations = values.sub_(centre)
+        known = (deviations.nan_to_num(0) if gaps else deviations).numpy()
+        spread = torch.from_numpy(np.einsum("sg,sg->g", known, known) / len(values)).sqrt_()
+        distance = _distance(deviations, torch.zeros_like(centre), spread).nan_to_num(0)
         return cls(centre, spread, float(magnitude.min()), float(magnitude.max()), float(distance.max()), gaps)
 
     def require_alike(
@@ -68,10 +70,12 @@ class Scale:
 
 def _magnitude(raw: Tensor, transform: Transform) -> Tensor:
     """Each sample's root mean square. For counts, whose depth is free, its coefficient of variation."""
-    power = raw.square().nanmean(1)
+    power, mean = torch.linalg.vector_norm(raw, dim=1).square_() / raw.shape[1], raw.mean(1)
+    if mean.isnan().any():
+        power, mean = raw.square().nanmean(1), raw.nanmean(1)
     if transform.kind != "counts":
         return power.sqrt()
-    return (power / raw.nanmean(1).square() - 1).clamp(min=0).sqrt()
+    return (power / mean.square() - 1).clamp(min=0).sqrt()
 
 
 def _distance(values: Tensor, centre: Tensor, spread: Tensor) -> Tensor:
@@ -80,4 +84,4 @@ def _distance(values: Tensor, centre: Tensor, spread: Tensor) -> Tensor:
     if len(varying) == 0:
         return values.new_zeros(len(values))
     varying = varying[:: -(-len(varying) // SURVEYED_GENES)]
-    return ((values[:, varying] - centre[varying]).abs() / spread[varying]).nanmedian(1).values
+    return values.index_select(1, varying).sub_(centre[varying]).abs_().div_(spread[varying]).nanmedian(1).values

@@ -13,7 +13,8 @@ from cage_torch.methods.training import Table, TrainingSet, pose
 from cage_torch.solvers import logistic
 from cage_torch.solvers.discriminants import fisher_ldf, hard_margin_svm, ratio_sv, revised_lp_oldf
 from cage_torch.solvers.linear_program import Undecided
-from cage_torch.solvers.pca import centre_, decompose
+from cage_torch.solvers.moments import centre_
+from cage_torch.solvers.pca import decompose
 from cage_torch.solvers.separability import Hyperplane
 
 DISCRIMINANTS = ("rip", "hsvm", "lp_oldf", "fisher_ldf", "logistic")

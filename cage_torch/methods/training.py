@@ -12,6 +12,7 @@ from torch import Tensor
 from cage_torch.device import Compute, allocate
 from cage_torch.folds import Seed, Stream, generator, k_folds
 from cage_torch.solvers.design import Problems
+from cage_torch.solvers.moments import centre_
 from cage_torch.transform import Transform
 
 
@@ -37,6 +38,16 @@ class Table:
     @cached_property
     def missing(self) -> bool:
         return bool(self.values.sum().isnan())
+
+    def spreads(self, samples: np.ndarray) -> Tensor:
+        """Each gene's standard deviation among these samples, in the table's precision."""
+        columns = None if len(samples) == self.values.shape[1] else self.compute.tensor(samples)
+
+        def work(part: slice) -> Tensor:
+            values = self.values[part].clone() if columns is None else self.values[part].index_select(1, columns)
+            return centre_(values[None], missing=self.missing)[1][0]
+
+        return torch.cat(self.compute.in_chunks(work, len(self.values), 16 * len(samples)))
 
     def weighted_sums(self, genes: Tensor, coef: Tensor, fill: Tensor | None = None) -> Tensor:
         """Σ coef·value for each row of [members, size], as [members, samples], without gathering.

@@ -1,123 +1,123 @@
 """Self-scaling BFGS in float32: the fast path for penalised logistic regressions.
 
-An iteration reads the design twice. The step length comes from the exact curvature along the
-direction, and the inverse Hessian is kept as a multiple of a diagonal plus two vectors an iteration,
-so it is applied by two small products. Nothing guards against a bad step: a problem is only
-reported as solved once its gradient shows it, and the rest go to Newton's method.
+An iteration reads the design twice, and takes its step length from the exact curvature along the
+direction. Nothing guards against a bad step: a problem is only reported as solved once its gradient
+shows it, and the rest go to Newton's method.
+
+`minimise` is the one statement of the algorithm. PyTorch runs it on a batch, and `compiled` on one
+problem at a time, so it may use only arithmetic on numbers and the primitives of `vectors`.
 """
+
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from cage_torch.device import is_checkpoint
-from cage_torch.solvers.design import Design, Scratch, dot
+from cage_torch.solvers import vectors as v
+from cage_torch.solvers.design import Design
+from cage_torch.solvers.newton import Status
 
 MAX_ITERATIONS = 80
+# The error allowed in the norm of the standardised coefficients. It keeps probabilities within 1e-3.
+TOLERANCE = 7e-4
 # The quasi-Newton step estimates the distance to the optimum, but can miss flat directions. It
 # counts with this margin, and may relax the bound from the penalty by at most this factor.
 STEP_MARGIN = 8.0
 MOST_RELAXATION = 30.0
 
 
-def solve(design: Design, tolerance: float) -> tuple[Tensor, Tensor]:
-    """Return standardised coefficients [problems, features + 1], and which are within `tolerance`."""
-    # Every vector is a row, [problems, 1, length]: on the CPU, `bmm` is ten times faster that way round.
-    matrix, transposed = design.matrix, design.matrix.mT
-    labels, penalty = design.labels.unsqueeze(1), design.penalty.unsqueeze(1)
-    weights = None if design.weights is None else design.weights.unsqueeze(1)
-    prevalence, total = (value.unsqueeze(1) for value in design.null_model())
-    information = total * prevalence * (1 - prevalence)
-    error_weights = _error_weights(penalty, information) / tolerance
-    inverse = _InverseHessian(1 / (information + penalty), design.scratch)
+class Start(NamedTuple):
+    """What is known before the first step. All but `level` are [problems, features + 1]."""
 
-    coef = torch.zeros_like(penalty)
-    coef[..., -1:] = prevalence.logit()
-    logits = coef[..., -1:].expand_as(labels).clone()
-    answer, length = coef.clone(), torch.zeros_like(prevalence)
-    active = torch.ones_like(prevalence, dtype=torch.bool)
-    probability, movement, work = design.scratch("by sample", 3, *labels.shape)
-    gradient = torch.empty_like(coef)
-    on_cpu = matrix.device.type == "cpu"
+    level: Tensor  # [problems, 1], the null model's intercept
+    penalty: Tensor
+    diagonal: Tensor  # of the null model's inverse Hessian
+    error_weights: Tensor  # under which the gradient's sum of squares bounds the squared error, in tolerances
+    coef: Tensor  # the null model
+
+
+def start(design: Design) -> Start:
+    penalty = design.penalty
+    prevalence, total = design.null_model()
+    information, level = total * prevalence * (1 - prevalence), prevalence.logit()
+    # The objective curves at least as much as the penalty does. The intercept has none, so it
+    # borrows the weakest feature's, and no floor exceeds a fraction of what the samples provide.
+    floor = torch.minimum(penalty, information / 4)
+    floor[:, -1] = floor[:, :-1].amin(1)
+    error_weights = floor.reciprocal_().mul_(floor.mean(1, keepdim=True) / TOLERANCE**2)
+    coef = torch.nn.functional.pad(level, (penalty.shape[1] - 1, 0))
+    return Start(level, penalty, (information + penalty).reciprocal_(), error_weights, coef)
+
+
+def solve(design: Design) -> tuple[Tensor, Tensor]:
+    """Return standardised coefficients [problems, features + 1], and a `Status` for each."""
+    begun = start(design)
+    rows = (each.unsqueeze(1) for each in (design.labels, design.weights, *begun))
+    return begun.coef, status_of(minimise(design.matrix, *rows).flatten())
+
+
+def status_of(solved: Tensor) -> Tensor:
+    return torch.where(solved, Status.CONVERGED, Status.OUT_OF_ITERATIONS).to(torch.int8)
+
+
+def minimise(
+    matrix: Tensor,
+    labels: Tensor,
+    weights: Tensor,
+    level: Tensor,
+    penalty: Tensor,
+    diagonal: Tensor,
+    error_weights: Tensor,
+    answer: Tensor,
+) -> Tensor:
+    """Move `answer` from the null model to the optimum, and return whether it got there."""
+    zero = 0 * level
+    logits, movement = v.filled(labels, level), v.filled(labels, zero)
+    residual, curvature = v.filled(labels, zero), v.filled(labels, zero)
+    coef, gradient = v.filled(answer, zero), v.filled(answer, zero)
+    direction, previous = v.filled(answer, zero), v.filled(answer, zero)
+    # The inverse Hessian is growth·(diagonal + Σ strength·row·rowᵀ), and growth rises as the loss flattens.
+    history, strengths = v.blank_rows(answer, 2 * MAX_ITERATIONS), v.blank_list(answer, 2 * MAX_ITERATIONS)
+    growth, minus, length, slope, solved = zero + 1, zero - 1, zero, zero, zero > 0
+    v.copy_unless(coef, solved, answer)
 
     for iteration in range(MAX_ITERATIONS):
-        torch.sub(torch.sigmoid(logits, out=probability), labels, out=work)
-        torch.bmm(work if weights is None else work.mul_(weights), transposed, out=gradient)
-        gradient.addcmul_(penalty, coef)
-        direction, slope = inverse.advance(gradient, length)
+        v.loss_derivatives(residual, curvature, logits, labels, weights)
+        v.project(gradient, residual, matrix)
+        v.add_product(gradient, penalty, coef)
 
-        bound = torch.linalg.vector_norm(gradient.mul_(error_weights), dim=2, keepdim=True)
-        if not (on_cpu and bound.amin().item() > MOST_RELAXATION):
-            estimate = torch.linalg.vector_norm(direction, dim=2, keepdim=True).mul_(inverse.growth)
-            near = (estimate <= tolerance / STEP_MARGIN) & (bound <= MOST_RELAXATION)
-            torch.where(active, coef, answer, out=answer)
-            active &= ~(near | (bound <= 1))
-            if is_checkpoint(iteration, matrix.device, 8) and not (active & (bound == bound)).any():
-                break
-
-        torch.bmm(direction, matrix, out=movement)
-        torch.ops.aten.sigmoid_backward.grad_input(movement, probability, grad_input=work).mul_(movement)
-        curvature = (work if weights is None else work.mul_(weights)).sum(2, keepdim=True)
-        curvature += torch.mul(penalty, direction, out=gradient).mul_(direction).sum(2, keepdim=True)
-        length = slope / curvature
-        coef.addcmul_(direction, length, value=-1)
-        logits.addcmul_(movement, length, value=-1)
-    return answer.squeeze(1), ~active.flatten()
-
-
-class _InverseHessian:
-    """growth·(diagonal + Σ strength·vector·vectorᵀ), where growth rises as the loss flattens."""
-
-    def __init__(self, diagonal: Tensor, scratch: Scratch) -> None:
-        problems, _, features = diagonal.shape
-        self.diagonal = diagonal
-        self.vectors = scratch("vectors", 2 * MAX_ITERATIONS, problems, features).transpose(0, 1)
-        self.strengths = diagonal.new_empty(problems, 1, 2 * MAX_ITERATIONS)
-        self.growth = diagonal.new_ones(problems, 1, 1)
-        self.work, *self.directions = scratch("by feature", 3, problems, 1, features)
-        self.kept = 0
-        self.last: tuple[Tensor, Tensor] | None = None
-
-    def advance(self, gradient: Tensor, length: Tensor) -> tuple[Tensor, Tensor]:
-        """Learn from the step of −length·direction that led to `gradient`.
-
-        Returns the next direction, without the factor `growth`, and its product with the gradient.
-        """
-        self.directions.reverse()
-        kept, scaled = self.kept, torch.mul(gradient, self.diagonal, out=self.directions[0])
-        if kept:
-            history = self.vectors.narrow(1, 0, kept)
-            scaled.baddbmm_(torch.bmm(gradient, history.mT).mul_(self.strengths.narrow(2, 0, kept)), history)
-        size = torch.mul(scaled, gradient, out=self.work).sum(2, keepdim=True)
-        if self.last is not None:
-            # For the step s and the gradient's change y, Hy = scaled − direction. So sᵀy, yᵀHy and
-            # the new vectors' products with the gradient all follow from two inner products.
-            direction, slope = self.last
-            left = torch.mul(direction, gradient, out=self.work).sum(2, keepdim=True)
-            drop, gain = slope - left, size - left
+        direction, previous, last_slope, kept = previous, direction, slope, max(0, 2 * iteration - 2)
+        v.multiply(direction, diagonal, gradient)
+        v.add_low_rank(direction, gradient, history, strengths, kept)
+        slope = v.dot(direction, gradient)
+        if iteration:
+            # For the last step s and the gradient's change y, Hy = direction − previous. So sᵀy, yᵀHy
+            # and the two new rows' products with the gradient all follow from two inner products.
+            left = v.dot(previous, gradient)
+            drop, gain = last_slope - left, slope - left
             sy, yhy = length * drop, gain + drop
-            self.growth = torch.maximum(self.growth, sy / yhy)
-            both = torch.addcdiv(yhy, sy, self.growth)
+            growth = v.at_least(sy / yhy, growth)
+            both = yhy + sy / growth
             mix = drop / both
-            change = torch.sub(scaled, direction, out=self.vectors.narrow(1, kept, 1))
-            secant = torch.addcmul(direction, change, mix, out=self.vectors.narrow(1, kept + 1, 1))
-            strengths = torch.cat([both.neg_(), mix * drop], 2).reciprocal_()
-            self.strengths.narrow(2, kept, 2).copy_(strengths)
-            products = torch.cat([gain, torch.addcmul(left, mix, gain)], 2)
-            amounts = strengths.mul_(products)
-            scaled.addcmul_(change, amounts.narrow(2, 0, 1)).addcmul_(secant, amounts.narrow(2, 1, 1))
-            size += dot(amounts, products)
-            self.kept += 2
-        self.last = scaled, size
-        return self.last
+            change, secant = v.row(history, kept), v.row(history, kept + 1)
+            v.assign(change, direction, minus, previous)
+            v.assign(secant, previous, mix, change)
+            for number, strength, product in ((kept, -1 / both, gain), (kept + 1, 1 / (mix * drop), left + mix * gain)):
+                v.put(strengths, number, strength)
+                amount = strength * product
+                v.add_multiple(direction, amount, v.row(history, number))
+                slope = slope + amount * product
 
+        bound = v.weighted_square(error_weights, gradient)
+        estimate = v.dot(direction, direction) * growth * growth
+        near = (estimate <= (TOLERANCE / STEP_MARGIN) ** 2) & (bound <= MOST_RELAXATION**2)
+        v.copy_unless(answer, solved, coef)
+        solved = solved | near | (bound <= 1)
+        if v.all_done(solved | (bound != bound), iteration):
+            break
 
-def _error_weights(penalty: Tensor, information: Tensor) -> Tensor:
-    """Weights under which the gradient's norm bounds the coefficients' error.
-
-    The objective curves at least as much as the penalty does. The intercept has none, so it
-    borrows the weakest feature's, and no floor exceeds a fraction of what the samples provide.
-    """
-    floor = torch.minimum(penalty, information / 4)
-    floor[..., -1] = floor[..., :-1].amin(-1)
-    inverse = 1 / floor
-    return (inverse * inverse.mean(-1, keepdim=True)).sqrt_()
+        v.combine(movement, direction, matrix)
+        length = slope / (v.weighted_square(curvature, movement) + v.weighted_square(penalty, direction))
+        v.add_multiple(coef, -length, direction)
+        v.add_multiple(logits, -length, movement)
+    return solved

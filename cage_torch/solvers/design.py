@@ -1,12 +1,15 @@
 """A batch of logistic problems, and the dense, standardised designs that the solvers iterate on."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from functools import cached_property
 
 import torch
 from torch import Tensor
 
-from cage_torch.device import allocate
+from cage_torch.device import Compute, allocate
+from cage_torch.solvers.algebra import dot
+from cage_torch.solvers.moments import centre_, inverse_of
 
 
 @dataclass(frozen=True)
@@ -28,161 +31,117 @@ class Problems:
     sizes: Tensor | None = None  # [problems], how many leading features count; all if None
     standardise: bool = True  # whether the penalty is on standardised or on raw coefficients
 
+    @cached_property
+    def all_weights(self) -> Tensor:
+        return torch.ones_like(self.labels) if self.weights is None else self.weights
+
+    @cached_property
+    def null_models(self) -> Tensor:
+        """Each set's prevalence and total weight, [sets, 2]."""
+        weights = self.all_weights.double()
+        total = weights.sum(1, keepdim=True)
+        return torch.cat([dot(weights, self.labels) / total, total], 1)
+
+    @property
+    def shares_moments(self) -> bool:
+        """Whether it is less work to measure each row of the table once than for every subset it is in."""
+        return len(self.labels) == 1 and self.subsets.numel() > len(self.table)
+
+    def gather(self, subsets: Tensor, owner: Tensor) -> Tensor:
+        """A copy of these rows' training samples, [problems, features, samples]."""
+        values = self.table.index_select(0, subsets.flatten()).unflatten(0, subsets.shape)
+        if self.columns is None:
+            return values
+        return values.gather(2, self.columns[owner].unsqueeze(1).expand(-1, subsets.shape[1], -1))
+
     def bytes_each(self, dtype: torch.dtype) -> int:
         """A problem's working memory: its design, and BFGS's history or Newton's Hessian."""
         features, samples = self.subsets.shape[1], self.labels.shape[1]
-        if dtype == torch.float32:
-            return 4 * ((features + 6) * samples + 96 * features)
-        return 8 * (3 * (features + 3) * samples + 2 * features**2)
+        gathering = self.table.element_size() * features * self.table.shape[1]
+        if dtype == torch.float64:
+            return gathering + 8 * (3 * (features + 3) * samples + 2 * features**2)
+        return gathering + 4 * ((1 if self.shares_moments else 6) * (features + 8) * samples + 190 * features)
 
 
-class Scratch:
-    """Memory that every chunk reuses; fresh pages would cost as much as several iterations."""
-
-    def __init__(self, dtype: torch.dtype, device: torch.device) -> None:
-        self.dtype, self.device = dtype, device
-        self.buffers: dict[str, Tensor] = {}
-
-    def __call__(self, name: str, *shape: int) -> Tensor:
-        needed = torch.Size(shape).numel()
-        if name not in self.buffers or not needed <= len(self.buffers[name]) < 2 * needed:
-            # One that is far too large goes too: chunks shrink when a GPU has run out of memory.
-            self.buffers.pop(name, None)
-            self.buffers[name] = allocate([needed], self.dtype, self.device)
-        return self.buffers[name][:needed].view(shape)
+# From problems, some subsets and their owners to those features' means and SDs, [problems, features].
+Measure = Callable[[Problems, Tensor, Tensor], tuple[Tensor, Tensor]]
 
 
-class Design(NamedTuple):
-    """One chunk of problems. The last feature is the intercept."""
+def measure(problems: Problems, subsets: Tensor, owner: Tensor) -> tuple[Tensor, Tensor]:
+    weights = None if problems.weights is None else problems.weights[owner]
+    return centre_(problems.gather(subsets, owner).double(), weights)
 
-    matrix: Tensor  # [problems, features + 1, samples], standardised
-    labels: Tensor  # [problems, samples]
-    weights: Tensor | None  # [problems, samples]
-    penalty: Tensor  # [problems, features + 1], on the standardised scale
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """One chunk of problems, in the precision of its `penalty`. The last feature is the intercept."""
+
+    problems: Problems
+    subsets: Tensor  # [problems, features]
+    owner: Tensor  # [problems]
     centre: Tensor  # [problems, features]
     inverse_scale: Tensor  # [problems, features]; zero for a constant feature
-    scratch: Scratch
+    penalty: Tensor  # [problems, features + 1], on the standardised scale
 
-    def null_model(self) -> tuple[Tensor, Tensor]:
+    @cached_property
+    def matrix(self) -> Tensor:
+        """[problems, features + 1, samples], standardised."""
+        pad = torch.nn.functional.pad
+        values = self.problems.gather(pad(self.subsets, (0, 1)), self.owner).to(self.centre.dtype)
+        values.sub_(pad(self.centre, (0, 1)).unsqueeze(2)).nan_to_num_(0, torch.inf, -torch.inf)
+        values.mul_(pad(self.inverse_scale, (0, 1)).unsqueeze(2))[:, -1] = 1
+        return values.to(self.penalty.dtype)
+
+    @cached_property
+    def labels(self) -> Tensor:
+        return self.problems.labels.to(self.penalty.dtype)[self.owner]
+
+    @cached_property
+    def weights(self) -> Tensor:
+        return self.problems.all_weights.to(self.penalty.dtype)[self.owner]
+
+    def null_model(self) -> tuple[Tensor, ...]:
         """Each problem's prevalence and total weight, both [problems, 1]."""
-        weights = torch.ones_like(self.labels) if self.weights is None else self.weights
-        total = weights.sum(-1, keepdim=True)
-        return dot(weights, self.labels) / total, total
-
-
-def dot(left: Tensor, right: Tensor) -> Tensor:
-    """Inner products along the last axis, which is kept."""
-    return (left * right).sum(-1, keepdim=True)
-
-
-def combine(vector: Tensor, rows: Tensor) -> Tensor:
-    """[batch, m] × [batch, m, n] → [batch, n]."""
-    return torch.bmm(vector.unsqueeze(1), rows).squeeze(1)
-
-
-def solve_positive(matrix: Tensor, right: Tensor) -> Tensor:
-    """matrix⁻¹·right, for a batch of positive definite matrices. Nothing here waits on a GPU or raises."""
-    factor = torch.linalg.cholesky_ex(matrix).L
-    half = torch.linalg.solve_triangular(factor, right, upper=False)
-    return torch.linalg.solve_triangular(factor.mT, half, upper=True)
-
-
-def standardise_(rows: Tensor, weights: Tensor | None, *, missing: bool) -> tuple[Tensor, Tensor]:
-    """Give [sets, features, samples] mean 0 and standard deviation 1 (n − 1) in place.
-
-    Returns the centres and inverse scales. Missing values and constant features become zero.
-    """
-    count: Tensor | int = rows.shape[-1]
-    if weights is not None:
-        # Scaled to count the samples that they include, so that their unit does not matter.
-        count = (weights > 0).sum(-1, keepdim=True).clamp(min=1).to(rows.dtype)
-        weights = (weights / weights.sum(-1, keepdim=True)).nan_to_num_(0) * count
-
-    def total(values: Tensor) -> Tensor:
-        return values.sum(-1) if weights is None else combine(weights, values.mT)
-
-    if missing:
-        centre = (total(rows.nan_to_num(0)) / total((~rows.isnan()).to(rows.dtype))).nan_to_num_(0)
-        rows.sub_(centre.unsqueeze(-1)).nan_to_num_(0)
-    else:
-        centre = total(rows) / count
-        rows.sub_(centre.unsqueeze(-1))
-    norm = torch.linalg.vector_norm(rows, dim=-1) if weights is None else total(rows.square()).sqrt_()
-    scale = norm / (count - 1) ** 0.5
-    # The rounded mean of equal values differs from them, so "constant" needs a little room.
-    inverse_scale = torch.where(scale > centre.abs() * (64 * torch.finfo(rows.dtype).eps), 1 / scale, 0)
-    rows.mul_(inverse_scale.unsqueeze(-1))
-    return centre, inverse_scale
+        return self.problems.null_models[self.owner].to(self.penalty.dtype).split(1, 1)
 
 
 class Designs:
     """Builds the design of any chunk of a batch, in one precision."""
 
-    def __init__(self, problems: Problems, dtype: torch.dtype) -> None:
+    def __init__(self, problems: Problems, dtype: torch.dtype, compute: Compute, measure: Measure = measure) -> None:
         table, subsets = problems.table, problems.subsets
-        if subsets.numel() < len(table):
-            table = table[subsets.flatten()]
-            subsets = torch.arange(len(table), device=table.device).view(subsets.shape)
-        self.dtype = dtype
-        self.moments: tuple[Tensor, Tensor] | None = None
-        # With one training set, each feature is standardised once, not once for every subset it is in.
-        single = len(problems.labels) == 1
-        if single and problems.columns is not None:
-            table = table[:, problems.columns[0]]
-        self.missing, delicate = _inspect(table)
-        working = torch.float64 if delicate else dtype
-        if single or table.dtype != working or not table.is_contiguous():
-            table = allocate(table.shape, working, table.device).copy_(table)
-        if single:
-            weights = None if problems.weights is None else problems.weights.to(working)
-            centre, inverse_scale = standardise_(table[None], weights, missing=self.missing)
-            self.moments = centre[0], inverse_scale[0]
-            table = table.to(dtype)
-        self.problems = replace(problems, table=table, subsets=subsets)
-        self.gathered, self.scratch = Scratch(table.dtype, table.device), Scratch(dtype, table.device)
+        if not table.is_contiguous():
+            if subsets.numel() < len(table):
+                table = table.mT.index_select(1, subsets.flatten()).mT
+                subsets = torch.arange(len(table), device=table.device).view(subsets.shape)
+            table = allocate(table.shape, table.dtype, table.device).copy_(table)
+        self.problems, self.dtype, self.measure = replace(problems, table=table, subsets=subsets), dtype, measure
+        self.shared: list[Tensor] | None = None
+        if self.problems.shares_moments:
+            rows = torch.arange(len(table), device=table.device).unsqueeze(1)
+            parts = compute.in_chunks(
+                lambda part: self._scaling(rows[part], 0 * rows[part, 0]), len(table), 32 * table.shape[1]
+            )
+            self.shared = [torch.cat(each) for each in zip(*parts, strict=True)]
+
+    def _scaling(self, subsets: Tensor, owner: Tensor) -> list[Tensor]:
+        """Centres and inverse scales, rounded to the precision in which they will be applied."""
+        centre, spread = self.measure(self.problems, subsets, owner)
+        working = torch.promote_types(self.dtype, self.problems.table.dtype)
+        return [centre.to(working), inverse_of(spread).to(working)]
 
     def __call__(self, chosen: slice | Tensor) -> Design:
         problems = self.problems
         subsets, owner = problems.subsets[chosen], problems.owner[chosen]
-        count, features = subsets.shape
-        weights = None if problems.weights is None else problems.weights[owner].to(problems.table.dtype)
-        rows = torch.nn.functional.pad(subsets, (0, 1)).flatten()
-        matrix = self.gathered("rows", len(rows), problems.table.shape[1])
-        matrix = torch.index_select(problems.table, 0, rows, out=matrix).view(count, features + 1, -1)
-        if self.moments is not None:
-            centre, inverse_scale = (moment.take(subsets) for moment in self.moments)
+        if self.shared is None:
+            centre, inverse_scale = self._scaling(subsets, owner)
         else:
-            if problems.columns is not None:
-                columns = problems.columns[owner].unsqueeze(1).expand(-1, features + 1, -1)
-                matrix = torch.gather(matrix, 2, columns, out=self.gathered("training", *columns.shape))
-            centre, inverse_scale = (m[:, :-1] for m in standardise_(matrix, weights, missing=self.missing))
+            centre, inverse_scale = (each.take(subsets) for each in self.shared)
         if problems.sizes is not None:
-            counted = torch.arange(features, device=matrix.device) < problems.sizes[chosen, None]
-            matrix[:, :-1] *= counted.unsqueeze(-1)
-            inverse_scale = inverse_scale * counted
-        matrix[:, -1] = 1
-        penalty = problems.penalty.expand(problems.subsets.shape)[chosen]
+            inverse_scale *= torch.arange(subsets.shape[1], device=owner.device) < problems.sizes[chosen, None]
+        penalty = problems.penalty.to(centre.dtype).expand(problems.subsets.shape)[chosen]
         if not problems.standardise:
             penalty = penalty * inverse_scale.square()
         # A constant feature has no data to hold its coefficient at zero, so a penalty does.
         penalty = torch.nn.functional.pad(torch.where(inverse_scale > 0, penalty, 1), (0, 1))
-        return Design(
-            matrix.to(self.dtype),
-            problems.labels[owner].to(self.dtype),
-            None if weights is None else weights.to(self.dtype),
-            penalty.to(self.dtype),
-            centre,
-            inverse_scale,
-            self.scratch,
-        )
-
-
-def _inspect(table: Tensor) -> tuple[bool, bool]:
-    """Whether any value is missing, and whether any feature is beyond float32's range or digits."""
-    low, high = table.amin(1), table.amax(1)
-    missing = bool(high.isnan().any())
-    if missing:
-        low, high = table.nan_to_num(torch.inf).amin(1), table.nan_to_num(-torch.inf).amax(1)
-    size = torch.maximum(low.abs(), high.abs())
-    delicate = (high > low) & ((high - low < 1e-2 * size) | (size > 1e15) | (size < 1e-15))
-    return missing, bool(delicate.any())
+        return Design(problems, subsets, owner, centre, inverse_scale, penalty.to(self.dtype))

@@ -1,6 +1,8 @@
 """The engine: solve a batch of logistic regressions, chunk by chunk."""
 
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple
 
 import torch
@@ -8,11 +10,9 @@ from torch import Tensor
 
 from cage_torch.device import Compute, full_precision
 from cage_torch.solvers import bfgs, newton
-from cage_torch.solvers.design import Design, Designs, Problems
+from cage_torch.solvers.design import Design, Designs, Measure, Problems, measure
 from cage_torch.solvers.newton import Status
 
-# The error allowed in the norm of the standardised coefficients. It keeps probabilities within 1e-3.
-TOLERANCE = 7e-4
 # The ridge, on standardised features, at which a problem with no finite optimum is reported.
 SEPARATED_RIDGE = 1e-3
 
@@ -26,6 +26,13 @@ class Fits(NamedTuple):
     status: Tensor  # [problems], of `Status`
 
 
+class _Solver(NamedTuple):
+    solve: Callable[[Design], tuple[Tensor, Tensor]]  # gives standardised coefficients and a `Status`
+    dtype: torch.dtype = torch.float64
+    measure: Measure = measure
+    bytes_each: int | None = None  # if it never holds a chunk's dense design
+
+
 def solve(problems: Problems, compute: Compute, *, exact: bool = False) -> Fits:
     """Solve every problem: by BFGS in float32 where that can be certified, else by Newton in float64."""
     count, features = problems.subsets.shape
@@ -33,33 +40,39 @@ def solve(problems: Problems, compute: Compute, *, exact: bool = False) -> Fits:
     unsolved = problems.owner.new_full((count,), Status.OUT_OF_ITERATIONS, dtype=torch.int8)
     fits = Fits(blank, blank.new_empty(count), torch.empty_like(blank), unsolved)
 
-    def run(solver: Callable[[Design], tuple[Tensor, Tensor]], dtype: torch.dtype, among: Tensor) -> None:
+    def run(choose: Callable[[], _Solver], among: Tensor) -> None:
         if len(among) == 0:
             return
-        designs = Designs(problems, dtype)
+        solver = choose()
+        designs = Designs(problems, solver.dtype, compute, solver.measure)
 
         def work(part: slice) -> None:
             chosen = part if len(among) == count else among[part]
             design = designs(chosen)
-            coef, fits.status[chosen] = solver(design)
-            raw = coef[:, :-1].double() * design.inverse_scale
+            coef, fits.status[chosen] = solver.solve(design)
+            raw = coef[:, :-1].double().mul_(design.inverse_scale)
             fits.coef[chosen], fits.centre[chosen] = raw, design.centre.double()
-            fits.intercept[chosen] = coef[:, -1] - (raw * design.centre).sum(1)
+            fits.intercept[chosen] = coef[:, -1] - raw.mul_(design.centre).sum(1)
 
-        compute.in_chunks(work, len(among), problems.bytes_each(dtype))
+        compute.in_chunks(work, len(among), solver.bytes_each or problems.bytes_each(solver.dtype))
 
     with full_precision(compute.device), torch.inference_mode():
         if not exact:
-            penalised = (problems.penalty > 0).expand(count, features).all(1)
-            run(_quickly, torch.float32, penalised.nonzero().squeeze(1))
-        run(newton.solve, torch.float64, (fits.status != Status.CONVERGED).nonzero().squeeze(1))
-        run(_with_ridge, torch.float64, (fits.status == Status.SEPARATED).nonzero().squeeze(1))
+            penalised = (problems.penalty > 0).all(-1).expand(count)
+            run(lambda: _quick_solver(problems), penalised.nonzero().squeeze(1))
+        run(lambda: _Solver(newton.solve), (fits.status != Status.CONVERGED).nonzero().squeeze(1))
+        run(lambda: _Solver(_with_ridge), (fits.status == Status.SEPARATED).nonzero().squeeze(1))
     return fits
 
 
-def _quickly(design: Design) -> tuple[Tensor, Tensor]:
-    coef, solved = bfgs.solve(design, TOLERANCE)
-    return coef, torch.where(solved, Status.CONVERGED, Status.OUT_OF_ITERATIONS).to(torch.int8)
+def _quick_solver(problems: Problems) -> _Solver:
+    """BFGS: compiled for the CPU, and in PyTorch for a GPU or where Numba is not to be had."""
+    if problems.table.device.type == "cpu":
+        with suppress(ImportError):
+            from cage_torch.solvers import compiled
+
+            return _Solver(compiled.solve, torch.float32, compiled.measure, 64 * (problems.subsets.shape[1] + 2))
+    return _Solver(bfgs.solve, torch.float32)
 
 
 def with_separated_ridge(design: Design) -> Design:
@@ -67,7 +80,7 @@ def with_separated_ridge(design: Design) -> Design:
     penalty = torch.where(design.penalty > 0, design.penalty, SEPARATED_RIDGE)
     prevalence = design.null_model()[0].squeeze(1)
     penalty[:, -1] *= (prevalence <= 0) | (prevalence >= 1)
-    return design._replace(penalty=penalty)
+    return replace(design, penalty=penalty)
 
 
 def _with_ridge(design: Design) -> tuple[Tensor, Tensor]:

@@ -6,7 +6,8 @@ import torch
 from torch import Tensor
 
 from cage_torch.device import is_checkpoint
-from cage_torch.solvers.design import Design, combine, dot, solve_positive
+from cage_torch.solvers.algebra import combine, dot, solve_positive
+from cage_torch.solvers.design import Design
 
 MAX_ITERATIONS = 200
 # Convergence is quadratic, so a last step of this size in every logit leaves about its square.
@@ -29,17 +30,15 @@ def solve(design: Design) -> tuple[Tensor, Tensor]:
 
     The coefficients of a separated problem are wherever its path to infinity was stopped.
     """
-    matrix, labels, weights, penalty = design[:4]
+    weights, penalty = design.weights, design.penalty
     # With the labels' signs folded in, `against` is the log-odds of the wrong class.
-    signed = matrix * (1 - 2 * labels).unsqueeze(1)
-    if weights is not None:
-        signed *= (weights > 0).unsqueeze(1)
+    signed = design.matrix * ((1 - 2 * design.labels) * (weights > 0)).unsqueeze(1)
     coef = torch.zeros_like(penalty)
     coef[:, -1:] = design.null_model()[0].nan_to_num(0.5).logit(1e-12)
     against = combine(coef, signed)
     step, movement = torch.zeros_like(coef), torch.zeros_like(against)
     reach = torch.zeros_like(coef[:, :1])
-    unused = torch.zeros_like(reach) if weights is None else (weights == 0).sum(1, keepdim=True)
+    unused = (weights == 0).sum(1, keepdim=True)
     status = torch.full_like(reach, Status.OUT_OF_ITERATIONS, dtype=torch.int8)
     answers, statuses = coef.clone(), status.clone()
     index = torch.arange(len(coef), device=coef.device)
@@ -49,7 +48,7 @@ def solve(design: Design) -> tuple[Tensor, Tensor]:
     for iteration in range(MAX_ITERATIONS):
         active = status == Status.OUT_OF_ITERATIONS
         wrong = against.sigmoid()
-        residual = wrong if weights is None else wrong * weights
+        residual = wrong * weights
         gradient = combine(residual, signed.mT).addcmul_(penalty, coef)
         curvature = torch.addcmul(residual, residual, wrong, value=-1)
         hessian = torch.bmm(signed * curvature.unsqueeze(1), signed.mT)
@@ -87,6 +86,6 @@ def solve(design: Design) -> tuple[Tensor, Tensor]:
                 index, signed, penalty, held, coef, against, step, reach, unused, status = (
                     value[left] for value in (index, signed, penalty, held, coef, against, step, reach, unused, status)
                 )
-                weights = None if weights is None else weights[left]
+                weights = weights[left]
     answers[index], statuses[index] = coef, status
     return answers, statuses.squeeze(1)

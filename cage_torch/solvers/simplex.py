@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from cage_torch.solvers.design import combine, dot, solve_positive
+from cage_torch.solvers.algebra import combine, dot, solve_positive
 
 ITERATIONS = 30
 CENTRING = 0.2

@@ -24,10 +24,9 @@ def run(options: Options) -> None:
 
     def compare() -> np.ndarray:
         table = Table.of(cohort.expression, Transform(), compute)
-        (curves,) = fit_curves(table, parts[:1], METHODS, range(1, 51))
-        return (
-            torch.stack([curves.losses(part, table).flatten() / len(part.samples) for part in parts], 1).cpu().numpy()
-        )
+        curves = fit_curves(table, parts[:1], METHODS, range(1, 51))
+        losses = [curves.losses([part], compute).flatten() / len(part.samples) for part in parts]
+        return torch.stack(losses, 1).cpu().numpy()
 
     header("Task", "Seconds", "Peer", "Its seconds", "Largest difference", "Gain")
     if not options.quick:

@@ -1,0 +1,145 @@
+"""BFGS on the CPU: Numba compiles `bfgs.minimise` over `kernels`, and each thread takes one problem at a time.
+
+A problem's design is gathered into its thread's own buffer, where it stays in the core's cache. So its
+answer depends neither on the rest of its batch nor on the number of threads.
+"""
+
+import hashlib
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numba
+import numpy as np
+import torch
+from numpy import float32, ndarray
+from torch import Tensor
+
+from cage_torch.solvers import bfgs, kernels
+from cage_torch.solvers.design import Design, Problems
+from cage_torch.solvers.kernels import gather_rows, helper, measure_rows
+from cage_torch.solvers.moments import spread_of
+
+if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
+    raise ImportError("NUMBA_DISABLE_JIT is set.")
+
+# Entries of the designs that are worth a thread's start, and the most that it takes between interruptions.
+LEAST_WORK, MOST_WORK = 100_000, 20_000_000
+minimise: Any = helper(bfgs.minimise)
+
+
+def solve(design: Design) -> tuple[Tensor, Tensor]:
+    """As `bfgs.solve`."""
+    problems, begun = design.problems, bfgs.start(design)
+    solved = torch.empty_like(design.owner, dtype=torch.bool)
+    by_problem = design.subsets, design.owner, design.centre.double(), design.inverse_scale.double(), *begun, solved
+    _share(_solve_each, problems, problems.labels.float(), problems.all_weights.float(), by_problem=by_problem)
+    return begun.coef, bfgs.status_of(solved)
+
+
+def measure(problems: Problems, subsets: Tensor, owner: Tensor) -> tuple[Tensor, Tensor]:
+    """As `design.measure`."""
+    mean, mean_square = subsets.new_empty(2, *subsets.shape, dtype=torch.float64)
+    weights = problems.all_weights.double()
+    _share(_measure_each, problems, weights, by_problem=(subsets, owner, mean, mean_square))
+    return mean, spread_of(mean, mean_square, weights.count_nonzero(1)[owner].unsqueeze(1))
+
+
+def _share(work: Callable[..., None], problems: Problems, *by_set: Tensor, by_problem: tuple[Tensor, ...]) -> None:
+    """Call `work` on runs of problems, in as many threads as PyTorch may use."""
+    samples, table = problems.labels.shape[1], problems.table.numpy()
+    columns = np.empty((len(problems.labels), 0)) if problems.columns is None else problems.columns.numpy()
+    # The table goes in the place for its precision, beside an empty one, so that one compilation serves both.
+    tables = (table if table.dtype == kind else np.empty((0, 0), kind) for kind in (float32, np.float64))
+    shared = *tables, np.ascontiguousarray(columns, np.uint64)
+    arrays = [each.contiguous().numpy() for each in (*by_set, *by_problem)]
+    count, size = len(by_problem[0]), by_problem[0].numel() * samples
+    threads = max(1, min(torch.get_num_threads(), count, size // LEAST_WORK))
+    runs = 1 if threads == 1 else min(8 * threads, size // LEAST_WORK // threads * threads)
+    edges = np.linspace(0, count, min(count, max(runs, size // MOST_WORK)) + 1).astype(int).tolist()
+
+    def run(start: int, stop: int) -> None:
+        work(start, stop, *shared, *arrays)
+
+    if threads == 1:
+        list(map(run, edges[:-1], edges[1:]))
+    else:
+        with ThreadPoolExecutor(threads) as pool:
+            list(pool.map(run, edges[:-1], edges[1:]))
+
+
+def _entry_points() -> list[Any]:
+    # Numba's cache notices a change to this file, or to a closure's contents, but to no other file.
+    sources = hashlib.sha256(b"".join(Path(str(each.__file__)).read_bytes() for each in (bfgs, kernels))).hexdigest()
+    stamp = int(sources[:15], 16)
+
+    def solve_each(
+        start: int,
+        stop: int,
+        narrow: ndarray,
+        wide: ndarray,
+        columns: ndarray,
+        labels: ndarray,
+        weights: ndarray,
+        subsets: ndarray,
+        owner: ndarray,
+        centre: ndarray,
+        inverse_scale: ndarray,
+        level: ndarray,
+        penalty: ndarray,
+        diagonal: ndarray,
+        error_weights: ndarray,
+        coef: ndarray,
+        solved: ndarray,
+    ) -> int:
+        features, samples = subsets.shape[1], labels.shape[1]
+        # Padding has no weight and no data, and spares every loop its remainder.
+        matrix = np.zeros((features // 4 * 4 + 4, (samples + 7) // 8 * 8), float32)
+        by_sample, by_feature = np.zeros((2, matrix.shape[1]), float32), np.zeros((4, features // 8 * 8 + 8), float32)
+        for i in range(samples):
+            matrix[features, i] = 1
+        for n in range(start, stop):
+            if len(wide):
+                gather_rows(matrix, wide, subsets[n], columns[owner[n]], samples, centre[n], inverse_scale[n])
+            else:
+                gather_rows(matrix, narrow, subsets[n], columns[owner[n]], samples, centre[n], inverse_scale[n])
+            for i in range(samples):
+                by_sample[0, i], by_sample[1, i] = labels[owner[n], i], weights[owner[n], i]
+            for k in range(features + 1):
+                by_feature[0, k], by_feature[1, k] = penalty[n, k], diagonal[n, k]
+                by_feature[2, k], by_feature[3, k] = error_weights[n, k], coef[n, k]
+            vectors = by_feature[0], by_feature[1], by_feature[2], by_feature[3]
+            solved[n] = minimise(matrix, by_sample[0], by_sample[1], np.float64(level[n, 0]), *vectors)
+            for k in range(features + 1):
+                coef[n, k] = by_feature[3, k]
+        return stamp
+
+    def measure_each(
+        start: int,
+        stop: int,
+        narrow: ndarray,
+        wide: ndarray,
+        columns: ndarray,
+        weights: ndarray,
+        subsets: ndarray,
+        owner: ndarray,
+        mean: ndarray,
+        mean_square: ndarray,
+    ) -> int:
+        for n in range(start, stop):
+            if len(wide):
+                measure_rows(mean[n], mean_square[n], wide, subsets[n], columns[owner[n]], weights[owner[n]])
+            else:
+                measure_rows(mean[n], mean_square[n], narrow, subsets[n], columns[owner[n]], weights[owner[n]])
+        return stamp
+
+    entries = [numba.njit(nogil=True, **kernels.OPTIONS)(each) for each in (solve_each, measure_each)]
+    with suppress(RuntimeError):  # With nowhere to write, each process compiles for itself.
+        for entry in entries:
+            entry.enable_caching()
+    return entries
+
+
+_solve_each, _measure_each = _entry_points()

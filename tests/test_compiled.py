@@ -1,0 +1,102 @@
+"""The CPU's kernels against NumPy and PyTorch, and what compiling and threads must leave alone."""
+
+import os
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import torch
+from conftest import ROOT, python
+from hypothesis import given
+from hypothesis import strategies as st
+
+from cage_torch import fit_logistic
+from cage_torch.solvers import design
+
+numba = pytest.importorskip("numba")
+from cage_torch.solvers import compiled, kernels  # noqa: E402
+
+FIT = (
+    "import sys, numpy as np; from cage_torch import fit_logistic\n"
+    "X = np.random.default_rng(0).normal(size=(30, 4))\n"
+    "print(fit_logistic(X, X[:, 0] > 0, [[0, 1]], device='cpu').coef[0, 0])\n"
+    "print('cage_torch.solvers.compiled' in sys.modules)"
+)
+
+
+@pytest.fixture
+def batch(rng):
+    X = rng.normal(size=(61, 300)).astype(np.float32)
+    return X, X[:, :5].sum(1) > 0, rng.integers(300, size=(400, 23))
+
+
+def test_exp_has_the_precision_of_float32():
+    exp = numba.njit(lambda x: kernels.exp(x))
+    points = np.linspace(-60, 60, 4001, dtype=np.float32)
+    np.testing.assert_allclose([exp(x) for x in points], np.exp(points.astype(float)), rtol=3e-6)
+    assert exp(np.float32(-np.inf)) < 1e-26 < 1e26 < exp(np.float32(1e30)) < np.inf
+    assert np.isnan(exp(np.float32(np.nan)))
+
+
+@given(st.integers(0, 2**32 - 1), st.sampled_from([torch.float32, torch.float64]), st.booleans(), st.booleans())
+def test_both_ways_to_measure_features_agree(seed, dtype, weighted, chosen_columns):
+    rng = np.random.default_rng(seed)
+    samples = int(rng.integers(2, 40))
+    table = rng.normal(1000, 1, (8, samples)) * 10.0 ** rng.integers(-8, 8, (8, 1))
+    table[rng.random(table.shape) < 0.1], table[0], table[1] = np.nan, 0.1, np.nan
+    columns = torch.tensor(rng.integers(samples, size=(3, samples))) if chosen_columns else None
+    weights = torch.tensor(rng.integers(3, size=(3, samples)) * rng.random((3, samples))) if weighted else None
+    subsets, owner = torch.arange(8).repeat(3, 1), torch.arange(3)
+    labels = torch.zeros(3, samples)
+    problems = design.Problems(
+        torch.tensor(table, dtype=dtype), subsets, torch.ones(1), owner, labels, weights, columns
+    )
+    (mean, spread), expected = compiled.measure(problems, subsets, owner), design.measure(problems, subsets, owner)
+    torch.testing.assert_close((mean, spread), expected, rtol=1e-9, atol=0)
+    assert not spread[:, :2].any()
+
+
+def test_a_fit_is_the_same_to_the_bit_in_any_batch_and_on_any_number_of_threads(batch):
+    X, y, subsets = batch
+    threads, expected = torch.get_num_threads(), fit_logistic(X, y, subsets, device="cpu").coef
+    np.testing.assert_array_equal(fit_logistic(X, y, subsets[7:9], device="cpu").coef, expected[7:9])
+    try:
+        for count in (1, 3):
+            torch.set_num_threads(count)
+            np.testing.assert_array_equal(fit_logistic(X, y, subsets, device="cpu").coef, expected)
+    finally:
+        torch.set_num_threads(threads)
+
+
+def test_several_threads_may_fit_at_once(batch):
+    with ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(lambda _: fit_logistic(*batch, device="cpu").coef, range(8)))
+    assert all(np.array_equal(each, results[0]) for each in results)
+
+
+def test_bfgs_itself_solves_ordinary_problems(batch, bfgs_flavour, monkeypatch):
+    """Newton's method would hide a broken kernel, but for the time that it takes."""
+    expected = fit_logistic(*batch, exact=True, device="cpu").coef
+    monkeypatch.setattr("cage_torch.solvers.newton.solve", None)
+    np.testing.assert_allclose(fit_logistic(*batch, device="cpu").coef, expected, atol=1e-3)
+
+
+def test_switching_numba_off_leaves_the_work_to_pytorch(tmp_path):
+    on, off = (
+        python("-c", FIT, cwd=tmp_path, env=os.environ | {"NUMBA_DISABLE_JIT": flag}).stdout.split() for flag in "01"
+    )
+    assert (on[1], off[1]) == ("True", "False") and float(on[0]) == pytest.approx(float(off[0]), abs=1e-3)
+
+
+def test_compiled_code_is_kept_until_the_algorithm_changes(tmp_path):
+    shutil.copytree(ROOT / "cage_torch", tmp_path / "cage_torch", ignore=shutil.ignore_patterns("__pycache__"))
+    script = f"{FIT}\nfrom cage_torch.solvers import compiled; print(len(compiled._solve_each.stats.cache_hits))"
+
+    def hits():
+        return int(python("-c", script, cwd=tmp_path).stdout.split()[-1])
+
+    assert (hits(), hits()) == (0, 1)
+    with open(tmp_path / "cage_torch" / "solvers" / "bfgs.py", "a") as source:
+        source.write("TOLERANCE = 1e-4\n")
+    assert hits() == 0
