@@ -56,7 +56,7 @@ class Cohort:
         return replace(self, expression=self.expression[torch.tensor(keep)], samples=self.samples[keep])
 
     def take_genes(self, positions: np.ndarray) -> "Cohort":
-        chosen = self.expression[:, torch.tensor(positions)]
+        chosen = torch.from_numpy(self.expression.numpy().take(positions, 1))
         return replace(self, expression=chosen, genes=self.genes[positions])
 
     def genes_as_annotations(self, positions: np.ndarray) -> "Cohort":

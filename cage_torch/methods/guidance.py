@@ -3,6 +3,7 @@
 All of it is closed-form float64, so that every device arrives at the same subsets.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,8 +11,11 @@ import torch
 from torch import Tensor
 
 from cage_torch.device import Compute
+from cage_torch.methods.training import Table
 from cage_torch.solvers.algebra import combine, dot, lower_gram, solve_positive
+from cage_torch.solvers.moments import centre_, inverse_of
 
+REACH = 2.5  # genes are winsorised at this many standard deviations
 POOL = 1000
 RIDGE = 0.7  # relative to the kernel's mean diagonal
 REWEIGHTING = 1.5
@@ -37,54 +41,68 @@ class Contrasts(NamedTuple):
     most_fitted: int  # the most samples that any contrast learns from
 
 
-def screen(standard: Tensor, contrasts: Contrasts, compute: Compute) -> tuple[Tensor, Tensor]:
-    """The distance between class means and the pooled within-class SD, both [contrasts, genes]."""
+def standardise_(values: Tensor, reach: float = REACH, *, missing: bool = True) -> Tensor:
+    """Standardise and winsorise float64 [features, samples] in place; return the means and SDs, stacked."""
+    centre, spread = centre_(values[None], missing=missing)
+    values.mul_(inverse_of(spread).mT).clamp_(-reach, reach)
+    return torch.cat([centre, spread])
+
+
+class Pool(NamedTuple):
+    """The genes that pass one family's screen, in their own order. Both are [contrasts, genes in a pool]."""
+
+    genes: Tensor
+    prior: Tensor  # their variances in the ridge
+
+
+def screen(table: Table, samples: Tensor, contrasts: Contrasts, families: Sequence[Family]) -> list[Pool]:
+    """Each family's pool: the genes of largest t statistic among these samples, once standardised."""
     inside = contrasts.fitted * contrasts.target
     sides = torch.cat([inside, contrasts.fitted - inside])
     counts = sides.sum(1, keepdim=True).clamp(min=1)
+    freedom = (torch.add(*counts.chunk(2)) - 2).clamp(min=1)
+    # The distance between the class means, the pooled within-class SD, and the SD before standardising.
+    gap, within = sides.new_empty(2, len(inside), len(table.values))
+    spread = sides.new_empty(len(table.values))
 
-    def work(part: slice) -> Tensor:
-        values = standard[part].double().mT
-        means = (sides @ values).div_(counts)
-        high, low = means.chunk(2)
-        gap = (high - low).abs_()
+    def work(part: slice) -> None:
+        values = table.values[part].gather(1, samples.expand(part.stop - part.start, -1)).double()
+        spread[part] = standardise_(values, missing=table.missing)[1]
+        means = (sides @ values.mT).div_(counts)
+        gap[:, part] = torch.sub(*means.chunk(2)).abs_()
         between = torch.add(*means.square_().mul_(counts).chunk(2))
-        within = (
-            (contrasts.fitted @ values.square_()).sub_(between).div_((torch.add(*counts.chunk(2)) - 2).clamp(min=1))
-        )
-        return torch.stack([gap, within.clamp_(min=1e-6).sqrt_()])
+        within[:, part] = (contrasts.fitted @ values.square_().mT).sub_(between).div_(freedom).clamp_(min=1e-6).sqrt_()
 
-    gap, within = torch.cat(compute.in_chunks(work, len(standard), 12 * standard.shape[1] + 40 * len(inside)), 2)
-    return gap, within
+    def pool(family: Family) -> Pool:
+        trust, noise = (spread > 0).double(), within
+        if family.favours_variable_genes:
+            # As in SAM, adding the typical SD to each gene's own keeps faint, steady genes from the top.
+            trust = spread / (spread + torch.where(spread > 0, spread, torch.nan).nanmedian().nan_to_num(1))
+            noise = within * trust + (1 - trust) * within.median(1, keepdim=True).values
+        genes = (gap * trust / noise).topk(min(POOL, len(spread)), sorted=False).indices.sort().values
+        return Pool(genes, trust[genes].square())
+
+    table.compute.in_chunks(work, len(spread), 12 * len(samples) + 40 * len(inside))
+    return [pool(family) for family in families]
 
 
 def draw(
     family: Family,
     standard: Tensor,
-    spread: Tensor,
     covariates: Tensor,
     contrasts: Contrasts,
-    screened: tuple[Tensor, Tensor],
+    pools: Pool,
     uniforms: Tensor,
     compute: Compute,
 ) -> Tensor:
     """Genes for each contrast, one for each of `uniforms`, [contrasts, draws].
 
-    `standard` is [genes, samples], `spread` the genes' SDs before standardising, and `covariates` is
-    standardised [columns, samples].
+    `standard` is [genes, samples] and `covariates` is [columns, samples], both standardised.
     """
-    gap, within = screened
-    trust = (spread > 0).double()
-    if family.favours_variable_genes:
-        # As in SAM, adding the typical SD to each gene's own keeps faint, steady genes from the top.
-        typical = torch.where(spread > 0, spread, torch.nan).nanmedian().nan_to_num(1)
-        trust = spread / (spread + typical)
-        within = within * trust + (1 - trust) * within.median(1, keepdim=True).values
-    pools = (gap * trust / within).topk(min(POOL, len(standard))).indices.sort().values
     learned_from = contrasts.fitted.argsort(dim=1, descending=True, stable=True)[:, : contrasts.most_fitted]
 
     def work(part: slice) -> Tensor:
-        pool, samples = pools[part], learned_from[part]
+        pool, samples = pools.genes[part], learned_from[part]
         fitted, target = contrasts.fitted[part].gather(1, samples), contrasts.target[part].gather(1, samples)
         share = fitted / fitted.sum(1, keepdim=True)
         target = (target - dot(target, share)) * fitted
@@ -93,7 +111,7 @@ def draw(
             values = torch.cat([values, covariates.expand(len(pool), -1, -1)], 1)
         values = values.gather(2, samples.unsqueeze(1).expand(-1, values.shape[1], -1)).double()
         values = values.sub_(combine(share, values.mT).unsqueeze(2)).mul_(fitted.unsqueeze(1))
-        weight = _ridge(values, trust[pool].square(), target).abs_()
+        weight = _ridge(values, pools.prior[part], target).abs_()
         for _ in range(family.rounds):
             kept = weight.topk(max(min(POOL // 4, pool.shape[1]), pool.shape[1] // 2)).indices.sort().values
             clinical = torch.arange(pool.shape[1], values.shape[1], device=pool.device).expand(len(pool), -1)
@@ -103,7 +121,7 @@ def draw(
         places = torch.searchsorted(steps, uniforms[part] * steps[:, -1:], right=True)
         return pool.gather(1, places.clamp_(max=pool.shape[1] - 1))
 
-    return torch.cat(compute.in_chunks(work, len(pools), 16 * pools.shape[1] * standard.shape[1]))
+    return torch.cat(compute.in_chunks(work, len(uniforms), 16 * pools.genes.shape[1] * standard.shape[1]))
 
 
 def _ridge(values: Tensor, prior: Tensor, target: Tensor) -> Tensor:

@@ -130,8 +130,10 @@ class Model:
                 f"None of the model's {needed.sum():,} genes ({some(self.genes[needed], 3)}) is in the new "
                 f"data ({some(cohort.genes, 3)}). Both must use the same kind of gene ID."
             )
-        aligned = cohort.expression[:, torch.from_numpy(position.clip(0))]
-        aligned[:, torch.from_numpy(position < 0)] = torch.nan
+        aligned = cohort.expression
+        if not np.array_equal(position, np.arange(len(cohort.genes))):
+            aligned = cohort.take_genes(position.clip(0)).expression
+            aligned[:, torch.from_numpy(position < 0)] = torch.nan
         if allow_missing or not needed.any():
             return aligned
         remedy = "To go on with their training means in place of them, set allow_missing_genes=true."
@@ -140,7 +142,8 @@ class Model:
                 f"{absent.sum():,} of the model's {needed.sum():,} genes are missing from the new data: "
                 f"{some(self.genes[absent], 5)}.\n{remedy}"
             )
-        sparse = aligned.isnan().numpy()[:, position >= 0].mean(1) > (1 + self.scale.gaps) / 2
+        gaps = np.array([np.count_nonzero(np.isnan(row)) for row in aligned.numpy()]) - (position < 0).sum()
+        sparse = gaps / max(1, (position >= 0).sum()) > (1 + self.scale.gaps) / 2
         if sparse.any():
             raise InputError(
                 f"{sparse.sum():,} of {len(sparse):,} samples lack most of their values: "
