@@ -26,7 +26,7 @@ _HOMES = {
     "minimum_misclassifications": "models.separation",
     "read_cohort": "io.read",
     "save_cohort": "io.cohort_file",
-    "save_model": "models.base",
+    "save_model": "models.saving",
 }
 __all__ = list(_HOMES)
 

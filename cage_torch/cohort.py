@@ -56,7 +56,8 @@ class Cohort:
         return replace(self, expression=self.expression[torch.tensor(keep)], samples=self.samples[keep])
 
     def take_genes(self, positions: np.ndarray) -> "Cohort":
-        chosen = torch.from_numpy(self.expression.numpy().take(positions, 1))
+        values = self.expression.numpy()  # For each layout, one way is many times faster than the other.
+        chosen = torch.from_numpy(values.take(positions, 1) if values.flags.c_contiguous else values[:, positions])
         return replace(self, expression=chosen, genes=self.genes[positions])
 
     def genes_as_annotations(self, positions: np.ndarray) -> "Cohort":

@@ -25,6 +25,14 @@ def patient_columns(annotations: pd.DataFrame) -> list[str]:
     return [name for name, key in zip(annotations, keys, strict=True) if key in _PATIENT_COLUMNS]
 
 
+def may_name_patients(key: str) -> bool:
+    """Whether a column that identifies the samples may identify their patients too, and so must be kept.
+
+    `key` is its name in lower-case letters and digits.
+    """
+    return key.removeprefix("bcr").startswith((*_PEOPLE, "case"))
+
+
 def find_patients(expression: Tensor, ids: pd.Index, *named: pd.Series | None) -> np.ndarray:
     """Number the patients: samples are joined by a `named` value, a TCGA barcode or an identical profile."""
     barcodes = [found and found[1].upper() + found[2].upper() for found in map(TCGA_BARCODE.match, map(str, ids))]

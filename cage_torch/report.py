@@ -9,7 +9,8 @@ from cage_torch.cli.sweep import report_sweep
 from cage_torch.cli.terminal import Terminal
 from cage_torch.errors import InputError
 from cage_torch.experiments.settings import ReportSettings
-from cage_torch.io.results import read_results, write_text
+from cage_torch.io.results import read_results
+from cage_torch.io.tables import write_text
 from cage_torch.reporting.run_page import render
 
 

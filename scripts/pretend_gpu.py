@@ -58,6 +58,10 @@ class PretendGpu(TorchDispatchMode):
         target = here if kwargs.get("device") is None else kwargs["device"].type == DEVICE.type
         if not here and not target:
             return function(*args, **kwargs)
+        # In inference mode, operators such as `item` arrive whole, and would hide the waits inside them.
+        if function._can_decompose():
+            with self:
+                return function._op_dk(torch._C.DispatchKey.CompositeImplicitAutograd, *args, **kwargs)
         copying = function.overloadpacket in (aten.copy_, aten._to_copy)
         if not copying and any(not isinstance(each, OnDevice) and each.ndim for each in tensors):
             raise RuntimeError(f"{function} mixes tensors of the device and of the CPU")

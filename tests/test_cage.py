@@ -101,3 +101,15 @@ def test_many_training_sets_are_ranked_as_each_would_be_alone(seed, dtype):
         fits = fit_logistic(own, each.labels, np.arange(400)[:, None], l2=0, device="cpu")
         losses = np.logaddexp(0, -(own * fits.coef.T + fits.intercept) * (2 * each.labels - 1)[:, None]).sum(0)
         assert result["ranked_genes"].order.tolist() == list(losses.argsort()[:8])
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("method", METHODS)
+def test_constant_genes_change_no_curve(method, dtype, device, rng):
+    """With 43 samples, the folds differ in size, so they are padded and masked."""
+    y = np.arange(43) % 2
+    X = (rng.normal(size=(43, 60)) + 0.5 * y[:, None]).astype(dtype)
+    wider = np.column_stack([X, np.tile([0, 2.01, 0.1, 1e4 / 3], (43, 1)).astype(dtype)])
+    plain, padded = (CageClassifier(method, None, device, 4).fit(each, y) for each in (X, wider))
+    pd.testing.assert_frame_equal(padded.curves_, plain.curves_, atol=1e-7)
+    np.testing.assert_allclose(padded.predict_proba(wider + (np.arange(64) >= 60)), plain.predict_proba(X), atol=1e-6)

@@ -3,6 +3,7 @@
 import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,6 +16,8 @@ from cage_torch import fit_logistic
 from cage_torch.solvers import design
 
 numba = pytest.importorskip("numba")
+from numba.core.caching import UserProvidedCacheLocator  # noqa: E402
+
 from cage_torch.solvers import compiled, kernels  # noqa: E402
 
 FIT = (
@@ -91,7 +94,8 @@ def test_switching_numba_off_leaves_the_work_to_pytorch(tmp_path):
 
 def test_compiled_code_is_kept_until_the_algorithm_changes(tmp_path):
     shutil.copytree(ROOT / "cage_torch", tmp_path / "cage_torch", ignore=shutil.ignore_patterns("__pycache__"))
-    script = f"{FIT}\nfrom cage_torch.solvers import compiled; print(len(compiled._solve_each.stats.cache_hits))"
+    script = f"{FIT}\nfrom cage_torch.solvers import compiled\n"
+    script += "print(len(compiled._entry_points(stored=True)['solve'].stats.cache_hits))"
 
     def hits():
         return int(python("-c", script, cwd=tmp_path).stdout.split()[-1])
@@ -100,3 +104,15 @@ def test_compiled_code_is_kept_until_the_algorithm_changes(tmp_path):
     with open(tmp_path / "cage_torch" / "solvers" / "bfgs.py", "a") as source:
         source.write("TOLERANCE = 1e-4\n")
     assert hits() == 0
+
+
+def test_a_damaged_cache_costs_only_time(tmp_path):
+    expected = python("-c", FIT, cwd=tmp_path).stdout
+    stored = Path(compiled._entry_points(stored=True)["solve"].stats.cache_path)
+    (folder := tmp_path / "cache" / UserProvidedCacheLocator.get_suitable_cache_subpath(compiled.__file__)).mkdir(
+        parents=True
+    )
+    for index in stored.glob("*.nbi"):
+        (folder / index.name).touch()
+    done = python("-c", FIT, cwd=tmp_path, env=os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")})
+    assert done.stdout == expected and done.stderr.count("Set NUMBA_CACHE_DIR") == 1

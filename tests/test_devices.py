@@ -64,6 +64,14 @@ def test_the_pretend_gpu_catches_a_tensor_on_the_wrong_device(pretend):
         pretend.compute.tensor([1.0, 2.0]) + torch.zeros(2)
 
 
+@pytest.mark.parametrize("inference", [False, True])
+def test_the_pretend_gpu_counts_every_way_to_wait(inference):
+    with PretendGpu() as gpu, torch.inference_mode(inference):
+        values = gpu.compute.tensor([1.0, 2.0])
+        fetched = bool(values.all()), values.sum().item(), values.tolist(), len(values.nonzero())
+    assert fetched == (True, 3, [1, 2], 2) and gpu.waits.total() == 4
+
+
 @pytest.mark.parametrize("name", CALLS)
 def test_no_tensor_is_made_on_the_wrong_device(name, pretend):
     with pretend:

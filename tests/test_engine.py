@@ -102,6 +102,16 @@ def test_unpenalised_coefficients_match_statsmodels(device, rng):
         np.testing.assert_allclose([fits.intercept[number], *fits.coef[number]], expected, rtol=0, atol=1e-6)
 
 
+@pytest.mark.parametrize("far", [1e3, 1e6])
+def test_an_extreme_sample_on_its_own_side_changes_no_unpenalised_fit(far, device, rng):
+    X, y = noisy(rng, 60, 1)
+    fits = fit_logistic(np.vstack([X, [far]]), np.append(y, 1), [[0]], l2=0, device=device)
+    assert fits.status[0] == "converged"
+    np.testing.assert_allclose(
+        probabilities(fits, 0, X), sm.Logit(y, sm.add_constant(X)).fit(disp=0).predict(), atol=1e-6
+    )
+
+
 def test_unpenalised_duplicate_and_constant_genes_change_nothing(device, rng):
     X, y = noisy(rng, 80, 2)
     wider = np.column_stack([X, X[:, 0], np.full(80, 0.1), X.sum(1)])

@@ -20,7 +20,7 @@ from cage_torch import (
     save_cohort,
     save_model,
 )
-from cage_torch.io.results import read_table, write_table
+from cage_torch.io.tables import read_table, write_table
 
 STORED = Path(__file__).parent / "stored"
 
@@ -161,3 +161,14 @@ def test_text_that_looks_like_a_formula_stays_text(tmp_path):
         "-,-1.5",
     ]
     assert read_table(tmp_path / "a.csv").to_dict() == table.to_dict()
+
+
+@pytest.mark.parametrize("dtype", ["f2", "f8", "i4"])
+def test_a_cohort_file_that_another_program_wrote_may_hold_any_numbers(dtype, tmp_path):
+    save_cohort(make_synthetic(6, 30), path := tmp_path / "cohort.h5")
+    values = np.arange(180).reshape(6, 30)
+    with h5py.File(path, "a") as file:
+        del file["expression"]
+        file["expression"] = values.astype(dtype)
+    read = read_cohort(path).expression.numpy()
+    assert read.dtype == np.float32 and (read == values).all()

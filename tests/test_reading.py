@@ -304,3 +304,11 @@ def test_real_files(matrix, sheet, shape, column, shared):
     read = read_cohort(shared / "formats" / matrix, sheet and shared / "formats" / sheet)
     assert read.expression.shape == shape
     assert column is None or read.samples[column].notna().mean() > 0.9
+
+
+@pytest.mark.parametrize("name", ["patient", "Participant ID", "individual", "donor_id", "case_id"])
+def test_a_sheet_joined_by_patient_still_names_the_patients(name, file):
+    barcodes = ["TCGA-A3-3306-01", "TCGA-A3-3306-11", "TCGA-A3-3307-01"]
+    matrix = file(f"gene,{','.join(barcodes)}\ng,1,2,3\nh,4,5,6\n")
+    read = read_cohort(matrix, file(f"{name},label\nTCGA-A3-3307,x\nTCGA-A3-3306,y\n", "sheet.csv"))
+    assert list(read.samples[name]) == [barcode[:12] for barcode in barcodes]

@@ -18,8 +18,8 @@ from cage_torch.cli.terminal import Terminal
 from cage_torch.errors import InputError, Unreachable
 from cage_torch.experiments import sweeps
 from cage_torch.experiments.conclusions import save
+from cage_torch.experiments.job import Job
 from cage_torch.experiments.settings import RunSettings
-from cage_torch.experiments.study import Job
 from cage_torch.io.atomic import protect
 from cage_torch.io.results import FILES
 from cage_torch.reporting.text import findings

@@ -14,8 +14,7 @@ COVARIATES_ONLY = "covariates_only"
 
 def prevalence(table: Table, sets: Sequence[TrainingSet]) -> list[Fit]:
     """Give every sample the training set's class shares: the intercept-only model."""
-    counts = np.stack([np.bincount(each.labels, minlength=each.classes) for each in sets])
-    shares = counts.clip(0.5) / counts.clip(0.5).sum(1, keepdims=True)
+    shares = np.stack([each.class_shares for each in sets])
     log_priors, losses = table.compute.tensor(np.log(shares)), -(shares * np.log(shares)).sum(1)
     empty, zero, one = log_priors.new_empty(1, 0), log_priors.new_zeros(1), log_priors.new_ones(1)
     flat = partial(Predictor, "softmax", empty.long(), empty, empty, zero, one, slopes=zero, reach=empty)

@@ -7,9 +7,9 @@ import pandas as pd
 
 from cage_torch.evaluation.genes import merge_genes
 from cage_torch.evaluation.intervals import estimate, p_value
+from cage_torch.evaluation.rows import rows_of
 from cage_torch.io.model_file import load_model
 from cage_torch.io.results import Results, read_results, write_results
-from cage_torch.reporting.selection import rows_of
 from cage_torch.reporting.verdict import verdict
 
 

@@ -17,7 +17,7 @@ from cage_torch.experiments.settings import PredictSettings
 from cage_torch.experiments.sources import read_file
 from cage_torch.io.atomic import protect
 from cage_torch.io.model_file import load_model
-from cage_torch.io.results import write_table
+from cage_torch.io.tables import write_table
 from cage_torch.methods.model import Model, prediction_table
 from cage_torch.patients import find_patients, patient_columns
 from cage_torch.reporting.text import console_table, outline

@@ -8,9 +8,10 @@ from typing import Any
 import pandas as pd
 
 from cage_torch.errors import InputError
+from cage_torch.evaluation.rows import rows_of
 from cage_torch.experiments.conclusions import merge, save
-from cage_torch.io.results import read_record, read_results, write_table, write_text
-from cage_torch.reporting.selection import rows_of
+from cage_torch.io.results import read_record, read_results
+from cage_torch.io.tables import write_table, write_text
 
 JOB = "job.json"
 

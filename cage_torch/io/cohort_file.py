@@ -48,7 +48,7 @@ def load_cohort(path: Path) -> Cohort:
             else:
                 columns[name] = pd.Series(annotations[str(number)][:], ids)
         return Cohort(
-            torch.from_numpy(file["expression"][:]),
+            torch.from_numpy(file["expression"].astype("f4")[:]),
             pd.Index(hdf5.read_text(file, "genes"), name="gene"),
             pd.DataFrame(columns, ids),
             hdf5.read_json(file, "origin"),

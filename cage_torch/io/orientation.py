@@ -13,6 +13,7 @@ from cage_torch.errors import InputError, pick, some
 from cage_torch.io import vocabulary
 from cage_torch.io.grid import Grid
 from cage_torch.io.sheet import Sheet, distinct_names
+from cage_torch.patients import may_name_patients
 
 
 @dataclass(frozen=True)
@@ -136,7 +137,7 @@ def _genes_in_columns(grid: Grid, clues: Clues) -> Cohort:
     if chosen in measured or keys[chosen] in labels or repetitive:
         grid.notes.append("The table has no sample IDs, so its rows are numbered.")
         ids = [f"row_{number + 1}" for number in range(len(ids))]
-    elif not keys[chosen].startswith(("patient", "subject", "donor")):
+    elif not may_name_patients(keys[chosen]):
         used.append(chosen)
     samples = text.drop(columns=text.columns[used]).set_axis(pd.Index(ids))
     if samples.shape[1]:

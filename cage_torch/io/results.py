@@ -1,8 +1,7 @@
 """A run's folder: its tables as CSV, its model, its report, and `run.json`."""
 
 import json
-import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +12,7 @@ import pandas as pd
 from cage_torch.errors import InputError
 from cage_torch.io.atomic import replacing
 from cage_torch.io.model_file import write_model
+from cage_torch.io.tables import read_table, write_csv
 from cage_torch.methods.model import Model
 
 TABLES = (
@@ -20,10 +20,6 @@ TABLES = (
     "sets", "coefficients", "trace", "null_sizes",
 )  # fmt: skip
 FILES = (*(f"{name}.csv" for name in TABLES), "model.h5", "report.html", "run.json")
-_TEXT_COLUMNS = ("cohort", "model", "sample", "label", "prediction", "gene", "genes", "direction", "part")
-# A spreadsheet runs a cell that starts like this as a formula, unless it is just a sign or a number.
-_FORMULA = r"'*(?![+-]?(?:\d+\.?\d*)?$)\s*[=+\-@]"
-_TO_ESCAPE, _ESCAPED = re.compile(_FORMULA), re.compile("'" + _FORMULA)
 
 
 @dataclass
@@ -31,38 +27,6 @@ class Results:
     tables: dict[str, pd.DataFrame]
     facts: dict[str, Any]  # the content of run.json
     model: Model | None = None
-
-
-def _respell(table: pd.DataFrame, spell: Callable[[str], str]) -> pd.DataFrame:
-    def cells(column: pd.Series) -> pd.Series:
-        if column.dtype.kind != "O":
-            return column
-        return column.astype(object).map(lambda cell: spell(cell) if isinstance(cell, str) else cell)
-
-    return pd.DataFrame({spell(str(name)): cells(column) for name, column in table.items()})
-
-
-def _write_csv(table: pd.DataFrame, path: Path, separator: str = ",") -> None:
-    _respell(table, lambda text: f"'{text}" if _TO_ESCAPE.match(text) else text).to_csv(
-        path, sep=separator, index=False
-    )
-
-
-def write_table(table: pd.DataFrame, path: Path) -> None:
-    """As CSV or TSV, with an apostrophe before any text that a spreadsheet would take for a formula."""
-    with replacing(path) as partial:
-        _write_csv(table, partial, "\t" if path.suffix.lower() == ".tsv" else ",")
-
-
-def read_table(path: Path) -> pd.DataFrame:
-    types = dict.fromkeys(_TEXT_COLUMNS, str)
-    table = pd.read_csv(path, dtype=types, keep_default_na=False, na_values=[""], float_precision="round_trip")
-    return _respell(table, lambda text: text[1:] if _ESCAPED.match(text) else text)
-
-
-def write_text(text: str, path: Path) -> None:
-    with replacing(path) as partial:
-        partial.write_text(text, encoding="utf-8")
 
 
 def read_record(path: Path) -> dict[str, Any]:
@@ -84,7 +48,7 @@ def write_results(results: Results, page: str | None, folder: Path) -> list[str]
     with ExitStack() as pending:
         aside = {name: pending.enter_context(replacing(folder / name)) for name in ["run.json", *names]}
         for name, table in results.tables.items():
-            _write_csv(table, aside[f"{name}.csv"])
+            write_csv(table, aside[f"{name}.csv"])
         if results.model is not None:
             write_model(results.model, aside["model.h5"])
         if page is not None:

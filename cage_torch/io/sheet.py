@@ -15,6 +15,7 @@ from cage_torch.identifiers import match_samples
 from cage_torch.io import vocabulary
 from cage_torch.io.cells import Block
 from cage_torch.io.grid import find_header
+from cage_torch.patients import may_name_patients
 
 
 def distinct_names(names: Sequence[str]) -> list[str]:
@@ -106,7 +107,7 @@ class Sheet:
             raise InputError(f"{self.path} has no header. Add a first line that names its columns.")
         self._require_agreement(name, rows)
         added = self.table.iloc[rows].set_axis(cohort.samples.index).where(pd.Series(rows >= 0, ids), axis=0)
-        if not vocabulary.key(name).removeprefix("bcr").startswith(("patient", "subject", "donor", "case")):
+        if not may_name_patients(vocabulary.key(name)):
             added = added.drop(columns=name)
         own = cohort.samples.drop(columns=added.columns, errors="ignore")
         notes = []

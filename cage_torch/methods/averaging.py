@@ -14,7 +14,7 @@ from cage_torch.methods.predictor import Fit, Predictor, Variants
 from cage_torch.methods.training import Table, TrainingSet, padded, pose
 from cage_torch.solvers import logistic
 from cage_torch.solvers.criteria import aic
-from cage_torch.solvers.newton import Status
+from cage_torch.solvers.design import Status
 from cage_torch.solvers.simplex import mixture_weights
 
 WEIGHTINGS = ("equal", "aic", "cv")

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -14,7 +14,7 @@ from cage_torch.methods.orderings import METHODS, Ordering, orderings
 from cage_torch.methods.predictor import Fit, Predictor, Variants
 from cage_torch.methods.training import Table, TrainingSet, padded, pose
 from cage_torch.solvers import logistic
-from cage_torch.solvers.newton import Status
+from cage_torch.solvers.design import Status
 
 # Nested fits are padded to a common size in bands, so that small ones do not pay for the largest.
 BAND = 17
@@ -46,6 +46,15 @@ class Curves:
         intercept = (self.intercept[number, method, size - 1] - coef @ ordering.centre)[None]
         one = torch.ones_like(intercept)
         return Predictor("average", ordering.genes[None], coef[None], ordering.centre[None], intercept, one)
+
+
+class _Fetched(NamedTuple):
+    """One training set's curves on the host, each float64 [methods, M]."""
+
+    loss: np.ndarray
+    usable: np.ndarray
+    status: np.ndarray
+    order: np.ndarray
 
 
 def fit_curves(table: Table, sets: Sequence[TrainingSet], methods: Sequence[str], sizes: range) -> Curves:
@@ -122,21 +131,21 @@ class Cage:
             raise InputError("There are too few patients or groups to choose by cross-validation.")
         curves = fit_curves(table, [*sets, *(fitted for fitted, _ in folds)], self.methods, sizes)
         losses = curves.losses([*sets, *(held for _, held in folds)], table.compute)
-        fetched = torch.stack([losses, curves.usable, curves.status, curves.order], 1).cpu().numpy()
-        own, *by_fold = np.split(fetched, np.cumsum([len(sets), *map(len, inner)])[:-1])
+        stacked = torch.stack([losses, curves.usable, curves.status, curves.order], 1).cpu().numpy()
+        fetched = [_Fetched(*each) for each in stacked]
+        by_fold = iter(fetched[len(sets) :])
         return [
-            self._choose(curves, number, own[number], by_fold[number], len(each.samples), table.compute)
-            for number, each in enumerate(sets)
+            self._choose(curves, n, fetched[n], [next(by_fold) for _ in inner[n]], len(each.samples), table.compute)
+            for n, each in enumerate(sets)
         ]
 
     def _choose(
-        self, curves: Curves, number: int, own: np.ndarray, folds: np.ndarray, count: int, compute: Compute
+        self, curves: Curves, number: int, own: _Fetched, folds: list[_Fetched], count: int, compute: Compute
     ) -> Fit:
-        """`own`, and each of `folds`, holds the curves' losses, `usable`, `status` and `order`."""
-        train_loss, cv_loss = own[0] / count, folds[:, 0].sum(0) / count
-        usable, status, order = own[1:].astype(int)
-        both, most = np.concatenate([own[None], folds]), usable.shape[1]
-        eligible = ((both[:, 1] > 0) & (both[:, 2] == Status.CONVERGED)).all(0)
+        usable, status, order = (each.astype(int) for each in (own.usable, own.status, own.order))
+        train_loss, most = own.loss / count, usable.shape[1]
+        cv_loss = sum((fold.loss for fold in folds), np.zeros_like(train_loss)) / count
+        eligible = np.all([(each.usable > 0) & (each.status == Status.CONVERGED) for each in (own, *folds)], 0)
         # With no eligible point the classes are simply separable, and the fewest features are the safest.
         open_ = np.arange(most) == (most - 1 if self.n_features else 0)
         allowed = eligible & open_ if self.n_features else eligible

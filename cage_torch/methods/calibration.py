@@ -9,6 +9,7 @@ from torch import Tensor
 
 from cage_torch.device import Compute
 from cage_torch.methods.predictor import sharpened
+from cage_torch.methods.training import TrainingSet
 
 SLOPES = np.geomspace(0.05, 20, 28)  # under a standard log-normal prior
 NOISE = (0, 0.03, 0.1, 0.2)  # the share of patients whose class the genes say nothing about
@@ -25,15 +26,11 @@ class Calibration(NamedTuple):
     log_prior: Tensor  # [classes]
 
 
-def calibrate(scores: Tensor, labels: np.ndarray, classes: int, compute: Compute) -> Calibration:
+def calibrate(scores: Tensor, training: TrainingSet, compute: Compute) -> Calibration:
     """`scores` is out-of-fold [families, members, samples], with one member a class or one in all."""
-    counts = np.bincount(labels, minlength=classes)
-    log_prior = compute.tensor(np.log(counts.clip(0.5) / counts.clip(0.5).sum()))
-    slopes, truth, noise = (
-        compute.tensor(SLOPES),
-        compute.tensor(labels),
-        compute.tensor(NOISE).view(-1, 1, 1),
-    )
+    labels, classes = training.labels, training.classes
+    counts, log_prior = np.bincount(labels, minlength=classes), compute.tensor(np.log(training.class_shares))
+    slopes, truth, noise = compute.tensor(SLOPES), compute.tensor(labels), compute.tensor(NOISE).view(-1, 1, 1)
     slope_prior = (-slopes.log().square() / 2).log_softmax(0)
 
     # A score is zero halfway between its class and the class that comes closest to it.

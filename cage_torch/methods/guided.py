@@ -192,7 +192,7 @@ def _assemble(
     for subsets, (coef, intercept) in zip(ready.subsets, fits, strict=True):
         scores = standard.weighted_sums(subsets.flatten(1), coef)[:, :count] + intercept.unsqueeze(1)
         out_of_fold.append((scores.view(len(held), members, count) * held.unsqueeze(1)).sum(0) / len(screened.folds))
-    trust = calibrate(torch.stack(out_of_fold), training.labels, training.classes, compute)
+    trust = calibrate(torch.stack(out_of_fold), training, compute)
 
     shares = trust.families / len(held)
     weighted = [coef * share for (coef, _), share in zip(fits, shares, strict=True)]

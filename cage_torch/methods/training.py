@@ -80,12 +80,15 @@ class TrainingSet:
     seed: Seed
     covariates: np.ndarray | None = None  # [samples, columns], numeric
 
-    def inner_folds(self, folds: int) -> np.ndarray:
-        return k_folds(self.labels, self.groups, folds, generator(self.seed, Stream.INNER_FOLDS))
+    @property
+    def class_shares(self) -> np.ndarray:
+        """An absent class counts as half a sample, so that no prediction is certain."""
+        counts = np.bincount(self.labels, minlength=self.classes).clip(0.5)
+        return counts / counts.sum()
 
     def inner_splits(self, folds: int) -> list[tuple["TrainingSet", "TrainingSet"]]:
         """The fitted and the held-out part of each inner fold."""
-        fold = self.inner_folds(folds)
+        fold = k_folds(self.labels, self.groups, folds, generator(self.seed, Stream.INNER_FOLDS))
         return [(self.take(fold != k), self.take(fold == k)) for k in range(fold.max() + 1)]
 
     def take(self, keep: np.ndarray) -> "TrainingSet":

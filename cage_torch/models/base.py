@@ -2,19 +2,15 @@
 
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from dataclasses import replace
-from os import PathLike
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-import torch
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import Tags, check_array, check_consistent_length, check_random_state
+from sklearn.utils import Tags, check_consistent_length, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+from sklearn.utils.validation import check_is_fitted, column_or_1d
 from torch import Tensor
 
 from cage_torch.device import Compute, full_precision
@@ -24,30 +20,9 @@ from cage_torch.methods.model import Model
 from cage_torch.methods.predictor import Fit, Method
 from cage_torch.methods.scale import Scale
 from cage_torch.methods.training import Table, TrainingSet
-from cage_torch.models.arrays import as_tensor
+from cage_torch.models.validation import compute_after_fit, validated
 from cage_torch.patients import find_patients
 from cage_torch.transform import Transform
-
-
-def validated(estimator: BaseEstimator, X: Any, compute: Compute, *, reset: bool) -> Tensor:
-    """Check `X` as scikit-learn does, and return it on the device. NaN marks a missing value."""
-    if isinstance(X, Tensor) and X.ndim == 2 and X.numel():
-        validate_data(estimator, X, reset=reset, skip_check_array=True)
-        matrix = as_tensor(X, compute, "X")
-        if matrix.isinf().any():
-            raise InputError("Input X contains infinity.")
-        return matrix
-    if isinstance(X, pd.DataFrame) and X.size and set(X.dtypes) <= {np.dtype("f4"), np.dtype("f8")}:
-        # scikit-learn inspects a DataFrame column by column, which at 20,000 genes outlasts the fit.
-        validate_data(estimator, X, reset=reset, skip_check_array=True)
-        return as_tensor(check_array(X.to_numpy(), ensure_all_finite="allow-nan"), compute, "X")
-    array = validate_data(estimator, X, reset=reset, dtype=[np.float64, np.float32], ensure_all_finite="allow-nan")
-    return as_tensor(array, compute, "X")
-
-
-def compute_after_fit(device: str) -> Compute:
-    """An estimator that was fitted on a GPU still predicts on a machine that has none."""
-    return Compute.choose(device if torch.cuda.is_available() else "cpu")
 
 
 class Classifier(ClassifierMixin, BaseEstimator, ABC):
@@ -140,22 +115,3 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
         tags.input_tags.allow_nan = True
         tags.classifier_tags.multi_class = self._multi_class
         return tags
-
-
-def save_model(model: Classifier | Model, path: str | PathLike[str], genes: Sequence[str] | None = None) -> None:
-    """Write a fitted classifier, or a loaded model, for `load_model` and `cage_torch.predict`.
-
-    Prediction matches genes by ID, so give `genes` for a classifier that was fitted on a bare array.
-    Without them, its genes are named by position: "0", "1" and so on.
-    """
-    from cage_torch.io.model_file import write_model
-
-    if not isinstance(model, Model):
-        check_is_fitted(model)
-        model = model.model_
-    if genes is not None and len(genes) != len(model.genes):
-        raise InputError(f"The model has {len(model.genes):,} genes, but {len(genes):,} IDs were given.")
-    ids = pd.Index(model.genes if genes is None else genes).astype(str)
-    if ids.has_duplicates:
-        raise InputError(f"Gene IDs must be distinct, but {ids[ids.duplicated()][0]} is repeated.")
-    write_model(replace(model, genes=ids), path)

@@ -12,8 +12,7 @@ from cage_torch.device import Compute
 from cage_torch.errors import InputError
 from cage_torch.models.arrays import as_tensor, finite_matrix
 from cage_torch.solvers import logistic
-from cage_torch.solvers.design import Problems
-from cage_torch.solvers.newton import Status
+from cage_torch.solvers.design import Problems, Status
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from cage_torch.device import Compute, allocate
 from cage_torch.errors import InputError, require_count
 from cage_torch.models.arrays import as_tensor
-from cage_torch.models.base import compute_after_fit, validated
+from cage_torch.models.validation import compute_after_fit, validated
 from cage_torch.solvers.moments import centre_
 from cage_torch.solvers.pca import Components, decompose
 

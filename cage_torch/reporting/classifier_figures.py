@@ -117,14 +117,3 @@ def null_picture(title: str, reading: str, null: np.ndarray, observed: float, ax
         )
 
     return picture(title, reading, draw)
-
-
-def often_misclassified(predictions: pd.DataFrame, most: int = 10) -> pd.DataFrame:
-    rows = predictions.assign(
-        wrong=predictions["label"] != predictions["prediction"], right=np.exp(-predictions["log_loss"])
-    )
-    samples = rows.groupby(["sample", "label"]).agg(
-        wrong=("wrong", "sum"), tested=("wrong", "size"), right=("right", "mean")
-    )
-    samples = samples[samples["wrong"] > 0].assign(share=lambda table: table["wrong"] / table["tested"])
-    return samples.sort_values(["share", "right"], ascending=[False, True]).head(most).reset_index()

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from cage_torch.reporting.selection import CAGE_METHODS, plural
+from cage_torch.reporting.wording import CAGE_METHODS, plural
 
 
 def methods_paragraph(facts: dict[str, Any]) -> str:

@@ -4,13 +4,14 @@ import json
 
 import pandas as pd
 
+from cage_torch.evaluation.rows import often_misclassified, rows_of, set_errors
 from cage_torch.io.results import Results
-from cage_torch.reporting.classifier_figures import classifier_pictures, null_picture, often_misclassified
+from cage_torch.reporting.classifier_figures import classifier_pictures, null_picture
 from cage_torch.reporting.methods_text import methods_paragraph
 from cage_torch.reporting.pages import fill
-from cage_torch.reporting.selection import rows_of, worded
 from cage_torch.reporting.study_figures import study_pictures
 from cage_torch.reporting.text import cohort_facts
+from cage_torch.reporting.wording import worded
 
 TITLES = {
     "averaging": "Random-subset model averaging",
@@ -42,7 +43,6 @@ def render(results: Results) -> str:
     own = study_pictures(results)
     genes = tables["genes"]
     sets = tables.get("sets", pd.DataFrame()).head(FIRST_SETS)
-    held_out = rows_of(tables["metrics"], {"model": "single_set"})
     return fill(
         "run.html",
         title=TITLES[facts["study"]],
@@ -53,7 +53,7 @@ def render(results: Results) -> str:
         mistakes=often_misclassified(predictions).to_dict("records"),
         genes=genes[genes["contribution"] > 0].head(TOP_GENES).to_dict("records"),
         sets=sets.to_dict("records"),
-        set_errors=(1 - held_out.groupby("set")["accuracy"].mean()).to_dict() if len(held_out) else {},
+        set_errors=set_errors(tables["metrics"]),
         methods=methods_paragraph(facts),
         settings=json.dumps(facts["settings"], indent=2, ensure_ascii=False),
     )

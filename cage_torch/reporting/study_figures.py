@@ -7,6 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from cage_torch.evaluation.rows import rows_of
 from cage_torch.io.results import Results
 from cage_torch.reporting.classifier_figures import null_picture
 from cage_torch.reporting.drawing import (
@@ -21,7 +22,7 @@ from cage_torch.reporting.drawing import (
     picture,
     short,
 )
-from cage_torch.reporting.selection import CAGE_METHODS, METRICS, rows_of
+from cage_torch.reporting.wording import CAGE_METHODS, METRIC_NAMES
 
 
 def study_pictures(results: Results) -> list[Picture]:
@@ -54,7 +55,7 @@ def _averaging(results: Results) -> Iterator[Picture]:
             handles += axes.plot(places, single["estimate"], marker="s", color=ORANGE, linestyle="--")
             handles.append(axes.axhline(none["estimate"].iloc[0], color=GREY, linestyle=":"))
             axes.set_xticks(places, [str(int(size)) for size in ensemble["subset_size"]])
-            axes.set(xlabel="Genes in a subset", title=METRICS[metric], xlim=(-0.4, len(places) - 0.6))
+            axes.set(xlabel="Genes in a subset", title=METRIC_NAMES[metric], xlim=(-0.4, len(places) - 0.6))
         panels[0].figure.legend(
             handles, ["Ensemble", "Average candidate", "No genes"], loc="outside upper center", ncols=3
         )

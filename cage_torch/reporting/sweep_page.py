@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 
 from cage_torch.reporting.drawing import BLUE, GREY, picture, short
 from cage_torch.reporting.pages import fill
-from cage_torch.reporting.selection import METRICS
 from cage_torch.reporting.text import BEST_OF_MANY, sweep_rows
+from cage_torch.reporting.wording import METRIC_NAMES
 
 MOST_DRAWN = 60
 
@@ -23,7 +23,7 @@ def render(summary: pd.DataFrame, varied: Sequence[str], has_report: Sequence[bo
         for axes, metric in zip(panels, ("auc", "log_loss"), strict=True):
             axes.hlines(places, drawn[f"{metric}_low"], drawn[f"{metric}_high"], color=BLUE)
             axes.plot(drawn[metric], places, "o", color=BLUE)
-            axes.set(xlabel=METRICS[metric], ylim=(len(drawn) - 0.4, -0.6), yticks=[])
+            axes.set(xlabel=METRIC_NAMES[metric], ylim=(len(drawn) - 0.4, -0.6), yticks=[])
         panels[0].axvline(0.5, color=GREY, linestyle=":")
         names = (
             ", ".join(f"{name.rpartition('.')[2]}={row[name]}" for name in varied if pd.notna(row[name])) or row["job"]

@@ -9,8 +9,9 @@ import pandas as pd
 
 from cage_torch.cohort import Cohort
 from cage_torch.errors import some
+from cage_torch.evaluation.rows import rows_of, set_errors
 from cage_torch.io.results import Results
-from cage_torch.reporting.selection import figure, plural, rows_of, worded
+from cage_torch.reporting.wording import figure, plural, worded
 
 WIDTH = 100
 BEST_OF_MANY = (
@@ -82,8 +83,7 @@ def findings(results: Results, written: list[str], folder: Path) -> str:
         ):
             if count := int(metrics[column].sum()):
                 lines.append(f"{count:,} candidate fits {meaning}.")
-    if len(single := rows_of(metrics, {"model": "single_set"})):
-        errors = 1 - single.groupby("set")["accuracy"].mean()
+    if errors := set_errors(metrics).values():
         lines.append(
             f"Held-out error of the first sets: {', '.join(f'{e:.2f}' for e in errors)}; of their vote: "
             f"{1 - main['accuracy'].mean():.2f}."

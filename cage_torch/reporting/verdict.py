@@ -4,8 +4,9 @@ from typing import Any
 
 import pandas as pd
 
+from cage_torch.evaluation.rows import rows_of
 from cage_torch.io.results import Results
-from cage_torch.reporting.selection import CAGE_METHODS, plural, rows_of
+from cage_torch.reporting.wording import CAGE_METHODS, plural
 
 LEVEL = 0.05
 FEWEST_PERMUTATIONS = 19

@@ -14,8 +14,7 @@ import torch
 from torch import Tensor
 
 from cage_torch.solvers import vectors as v
-from cage_torch.solvers.design import Design
-from cage_torch.solvers.newton import Status
+from cage_torch.solvers.design import Design, Status
 
 MAX_ITERATIONS = 80
 # The error allowed in the norm of the standardised coefficients. It keeps probabilities within 1e-3.

@@ -5,10 +5,12 @@ answer depends neither on the rest of its batch nor on the number of threads.
 """
 
 import hashlib
+import warnings
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from functools import cache
 from pathlib import Path
+from pickle import UnpicklingError
 from typing import Any
 
 import numba
@@ -35,7 +37,7 @@ def solve(design: Design) -> tuple[Tensor, Tensor]:
     problems, begun = design.problems, bfgs.start(design)
     solved = torch.empty_like(design.owner, dtype=torch.bool)
     by_problem = design.subsets, design.owner, design.centre.double(), design.inverse_scale.double(), *begun, solved
-    _share(_solve_each, problems, problems.labels.float(), problems.all_weights.float(), by_problem=by_problem)
+    _share("solve", problems, problems.labels.float(), problems.all_weights.float(), by_problem=by_problem)
     return begun.coef, bfgs.status_of(solved)
 
 
@@ -43,25 +45,33 @@ def measure(problems: Problems, subsets: Tensor, owner: Tensor) -> tuple[Tensor,
     """As `design.measure`."""
     mean, mean_square = subsets.new_empty(2, *subsets.shape, dtype=torch.float64)
     weights = problems.all_weights.double()
-    _share(_measure_each, problems, weights, by_problem=(subsets, owner, mean, mean_square))
+    _share("measure", problems, weights, by_problem=(subsets, owner, mean, mean_square))
     return mean, spread_of(mean, mean_square, weights.count_nonzero(1)[owner].unsqueeze(1))
 
 
-def _share(work: Callable[..., None], problems: Problems, *by_set: Tensor, by_problem: tuple[Tensor, ...]) -> None:
-    """Call `work` on runs of problems, in as many threads as PyTorch may use."""
+def bytes_each(problems: Problems) -> int:
+    """A problem's working memory, which holds a few numbers a feature and no design."""
+    return 64 * (problems.subsets.shape[1] + 2)
+
+
+def _share(name: str, problems: Problems, *by_set: Tensor, by_problem: tuple[Tensor, ...]) -> None:
+    """Call an entry point on runs of problems, in as many threads as PyTorch may use."""
     samples, table = problems.labels.shape[1], problems.table.numpy()
     columns = np.empty((len(problems.labels), 0)) if problems.columns is None else problems.columns.numpy()
     # The table goes in the place for its precision, beside an empty one, so that one compilation serves both.
-    tables = (table if table.dtype == kind else np.empty((0, 0), kind) for kind in (float32, np.float64))
-    shared = *tables, np.ascontiguousarray(columns, np.uint64)
-    arrays = [each.contiguous().numpy() for each in (*by_set, *by_problem)]
+    arrays = [table, np.empty((0, 0))] if table.dtype == float32 else [np.empty((0, 0), float32), table]
+    arrays += [
+        np.ascontiguousarray(columns, np.uint64),
+        *(each.contiguous().numpy() for each in (*by_set, *by_problem)),
+    ]
+    work = _compiled(name, arrays)
     count, size = len(by_problem[0]), by_problem[0].numel() * samples
     threads = max(1, min(torch.get_num_threads(), count, size // LEAST_WORK))
     runs = 1 if threads == 1 else min(8 * threads, size // LEAST_WORK // threads * threads)
     edges = np.linspace(0, count, min(count, max(runs, size // MOST_WORK)) + 1).astype(int).tolist()
 
     def run(start: int, stop: int) -> None:
-        work(start, stop, *shared, *arrays)
+        work(start, stop, *arrays)
 
     if threads == 1:
         list(map(run, edges[:-1], edges[1:]))
@@ -70,7 +80,23 @@ def _share(work: Callable[..., None], problems: Problems, *by_set: Tensor, by_pr
             list(pool.map(run, edges[:-1], edges[1:]))
 
 
-def _entry_points() -> list[Any]:
+def _compiled(name: str, arrays: list[ndarray]) -> Callable[..., int]:
+    """An entry point, from Numba's cache on disk if that can be used, and else compiled for this process."""
+    try:
+        (entry := _entry_points(stored=True)[name])(0, 0, *arrays)
+    except (OSError, EOFError, UnpicklingError, RuntimeError):
+        (entry := _entry_points(stored=False)[name])(0, 0, *arrays)
+    return entry
+
+
+@cache
+def _entry_points(*, stored: bool) -> dict[str, Any]:
+    if not stored:
+        warnings.warn(
+            "Numba's cache is unwritable or damaged, so each run compiles the solver again. "
+            "Set NUMBA_CACHE_DIR to a new, writable folder.",
+            stacklevel=1,
+        )
     # Numba's cache notices a change to this file, or to a closure's contents, but to no other file.
     sources = hashlib.sha256(b"".join(Path(str(each.__file__)).read_bytes() for each in (bfgs, kernels))).hexdigest()
     stamp = int(sources[:15], 16)
@@ -135,11 +161,5 @@ def _entry_points() -> list[Any]:
                 measure_rows(mean[n], mean_square[n], narrow, subsets[n], columns[owner[n]], weights[owner[n]])
         return stamp
 
-    entries = [numba.njit(nogil=True, **kernels.OPTIONS)(each) for each in (solve_each, measure_each)]
-    with suppress(RuntimeError):  # With nowhere to write, each process compiles for itself.
-        for entry in entries:
-            entry.enable_caching()
-    return entries
-
-
-_solve_each, _measure_each = _entry_points()
+    jit = numba.njit(nogil=True, cache=stored, **kernels.OPTIONS)
+    return {"solve": jit(solve_each), "measure": jit(measure_each)}

@@ -7,9 +7,8 @@ from torch import Tensor
 
 from cage_torch.device import Compute
 from cage_torch.solvers.algebra import combine, solve_positive
-from cage_torch.solvers.design import Design, Designs, Problems
+from cage_torch.solvers.design import Design, Designs, Problems, Status
 from cage_torch.solvers.logistic import Fits, with_separated_ridge
-from cage_torch.solvers.newton import Status
 
 
 def aic(problems: Problems, fits: Fits, compute: Compute) -> Tensor:

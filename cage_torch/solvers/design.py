@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from enum import IntEnum
 from functools import cached_property
 
 import torch
@@ -10,6 +11,14 @@ from torch import Tensor
 from cage_torch.device import Compute, allocate
 from cage_torch.solvers.algebra import dot
 from cage_torch.solvers.moments import centre_, inverse_of
+
+
+class Status(IntEnum):
+    """How a solver left a problem."""
+
+    CONVERGED = 0
+    SEPARATED = 1
+    OUT_OF_ITERATIONS = 2
 
 
 @dataclass(frozen=True)

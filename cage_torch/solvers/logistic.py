@@ -10,8 +10,7 @@ from torch import Tensor
 
 from cage_torch.device import Compute, full_precision
 from cage_torch.solvers import bfgs, newton
-from cage_torch.solvers.design import Design, Designs, Measure, Problems, measure
-from cage_torch.solvers.newton import Status
+from cage_torch.solvers.design import Design, Designs, Measure, Problems, Status, measure
 
 # The ridge, on standardised features, at which a problem with no finite optimum is reported.
 SEPARATED_RIDGE = 1e-3
@@ -40,10 +39,9 @@ def solve(problems: Problems, compute: Compute, *, exact: bool = False) -> Fits:
     unsolved = problems.owner.new_full((count,), Status.OUT_OF_ITERATIONS, dtype=torch.int8)
     fits = Fits(blank, blank.new_empty(count), torch.empty_like(blank), unsolved)
 
-    def run(choose: Callable[[], _Solver], among: Tensor) -> None:
+    def run(solver: _Solver, among: Tensor) -> None:
         if len(among) == 0:
             return
-        solver = choose()
         designs = Designs(problems, solver.dtype, compute, solver.measure)
 
         def work(part: slice) -> None:
@@ -57,11 +55,10 @@ def solve(problems: Problems, compute: Compute, *, exact: bool = False) -> Fits:
         compute.in_chunks(work, len(among), solver.bytes_each or problems.bytes_each(solver.dtype))
 
     with full_precision(compute.device), torch.inference_mode():
-        if not exact:
-            penalised = (problems.penalty > 0).all(-1).expand(count)
-            run(lambda: _quick_solver(problems), penalised.nonzero().squeeze(1))
-        run(lambda: _Solver(newton.solve), (fits.status != Status.CONVERGED).nonzero().squeeze(1))
-        run(lambda: _Solver(_with_ridge), (fits.status == Status.SEPARATED).nonzero().squeeze(1))
+        if not exact and len(penalised := (problems.penalty > 0).all(-1).expand(count).nonzero().squeeze(1)):
+            run(_quick_solver(problems), penalised)
+        run(_Solver(newton.solve), (fits.status != Status.CONVERGED).nonzero().squeeze(1))
+        run(_Solver(_with_ridge), (fits.status == Status.SEPARATED).nonzero().squeeze(1))
     return fits
 
 
@@ -71,7 +68,7 @@ def _quick_solver(problems: Problems) -> _Solver:
         with suppress(ImportError):
             from cage_torch.solvers import compiled
 
-            return _Solver(compiled.solve, torch.float32, compiled.measure, 64 * (problems.subsets.shape[1] + 2))
+            return _Solver(compiled.solve, torch.float32, compiled.measure, compiled.bytes_each(problems))
     return _Solver(bfgs.solve, torch.float32)
 
 

@@ -13,25 +13,27 @@ def centre_(values: Tensor, weights: Tensor | None = None, *, missing: bool = Tr
     if weights is None:
         mean = values.nanmean(2).nan_to_num_(0) if missing else values.mean(2)
     else:
-        shares = (weights / weights.sum(1, keepdim=True)).to(values.dtype).nan_to_num_(0).unsqueeze(1)
-        values.masked_fill_(shares == 0, 0)
-        mean = shares @ (values.nan_to_num(0) if missing else values).mT
-        mean = (mean / (shares @ (values == values).to(values.dtype).mT) if missing else mean).squeeze(1).nan_to_num_(0)
+        weights = weights.to(values.dtype).unsqueeze(1)
+        values.masked_fill_(weights == 0, 0)
+        total = weights.sum(2)
+        known = (weights @ (values == values).to(values.dtype).mT).squeeze(1) if missing else total
+        mean = ((weights @ (values.nan_to_num(0) if missing else values).mT).squeeze(1) / known).nan_to_num_(0)
     values.sub_(mean.unsqueeze(2))
     if missing:
         values.nan_to_num_(0)
     if weights is None:
         count = values.shape[2]
         return mean, spread_of(mean, torch.linalg.vector_norm(values, dim=2).square_() / count, count)
-    mean_square = (shares @ values.masked_fill_(shares == 0, 0).square().mT).squeeze(1)
-    return mean, spread_of(mean, mean_square, weights.count_nonzero(1).unsqueeze(1))
+    mean_square = (weights @ values.masked_fill_(weights == 0, 0).square().mT).squeeze(1) / total
+    return mean, spread_of(mean, mean_square, weights.count_nonzero(2).to(values.dtype))
 
 
 def spread_of(mean: Tensor, mean_square: Tensor, count: Tensor | int) -> Tensor:
     """The standard deviation (n − 1) of `count` samples, from their mean squared deviation; 0 if constant."""
     spread = (mean_square * count / (count - 1)).sqrt_()
-    # The rounded mean of equal values differs from them, so "constant" needs a little room.
-    return torch.where((spread > 1e-11 * mean.abs()) & (spread < torch.inf), spread, 0)
+    # The mean of equal values differs from them by its rounding, which can grow with their number.
+    rounding = mean.abs() * torch.finfo(torch.float64).eps * (64 + count)
+    return torch.where((spread > rounding) & (spread < torch.inf), spread, 0)
 
 
 def inverse_of(spread: Tensor) -> Tensor:

@@ -1,13 +1,11 @@
 """Newton's method in float64: exact fits, unpenalised fits, and proof of separation."""
 
-from enum import IntEnum
-
 import torch
 from torch import Tensor
 
 from cage_torch.device import is_checkpoint
 from cage_torch.solvers.algebra import combine, dot, solve_positive
-from cage_torch.solvers.design import Design
+from cage_torch.solvers.design import Design, Status
 
 MAX_ITERATIONS = 200
 # Convergence is quadratic, so a last step of this size in every logit leaves about its square.
@@ -15,14 +13,9 @@ SETTLED = 1e-5
 # A logit's curvature changes by at most e^x over a move of x, so a Newton step this short descends.
 SAFE_MOVE = 1.5
 LONGEST_MOVE = 50.0
+FAR = 100.0
 # Keeps the Hessian of duplicate genes invertible. It alters the path, not the optimum.
 DAMPING = 1e-12
-
-
-class Status(IntEnum):
-    CONVERGED = 0
-    SEPARATED = 1
-    OUT_OF_ITERATIONS = 2
 
 
 def solve(design: Design) -> tuple[Tensor, Tensor]:
@@ -61,7 +54,10 @@ def solve(design: Design) -> tuple[Tensor, Tensor]:
         move = torch.where(active, torch.where(overshot, -step / 2, newton), 0)
         movement = combine(move, signed)
         gain, loss = -movement.amin(1, keepdim=True), movement.amax(1, keepdim=True)
-        reach = torch.maximum(gain, loss)
+        settled = torch.maximum(gain, loss) < SETTLED
+        # A sample that is and stays far on its own side, as an extreme outlier may, limits no step.
+        far = torch.maximum(against, against + movement) < -FAR
+        reach = movement.abs().masked_fill_(far, 0).amax(1, keepdim=True)
         share = LONGEST_MOVE / reach.clamp(min=LONGEST_MOVE)
         coef = torch.addcmul(coef, move, share)
         against.addcmul_(movement, share)
@@ -74,7 +70,7 @@ def solve(design: Design) -> tuple[Tensor, Tensor]:
         if not iteration % 2:
             perfect = (against >= 0).sum(1, keepdim=True) == unused
             receding |= perfect & ~held.any(1, keepdim=True)
-        status = status.masked_fill(active & (reach < SETTLED) & ~overshot, Status.CONVERGED)
+        status = status.masked_fill(active & settled & ~overshot, Status.CONVERGED)
         status = status.masked_fill(active & receding, Status.SEPARATED)
 
         if is_checkpoint(iteration, coef.device, 4):

@@ -104,8 +104,8 @@ class WideSeparator(_Separator):
 class NarrowSeparator(_Separator):
     """Over a few genes, which can be reweighted, set aside and restored."""
 
-    def __init__(self, table: np.ndarray, signs: np.ndarray, genes: np.ndarray, deadline: float = np.inf) -> None:
-        super().__init__(table, signs, deadline)
+    def __init__(self, table: np.ndarray, signs: np.ndarray, genes: np.ndarray) -> None:
+        super().__init__(table, signs, np.inf)
         self.add(np.tile(genes, 2), np.repeat([1.0, -1.0], len(genes)))
 
     def solve(self, among: np.ndarray | None = None) -> Hyperplane | None:

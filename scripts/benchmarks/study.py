@@ -1,8 +1,10 @@
 """The averaging study, 30 splits × 3 sizes × 50 candidates, fitted and scored, beside scikit-learn's bagging."""
 
+import os
 import warnings
 from functools import partial
 from tempfile import TemporaryDirectory
+from unittest.mock import patch
 
 import numpy as np
 import torch
@@ -79,7 +81,10 @@ def start_up(options: Options) -> None:
     commands["... with `report=false`"] = [*command, "report=false"]
     with TemporaryDirectory() as folder:
         times = np.median([[process(*each, cwd=folder)[0] for each in commands.values()] for _ in range(5)], 0)
+        with patch.dict(os.environ, NUMBA_CACHE_DIR=folder):
+            first = process(*command, cwd=folder)[0]
     print("\nWhole commands, the median of five:\n")
     header("Command", "Seconds", "Times the import")
     for name, taken in zip(commands, times, strict=True):
         row(name, f"{taken:.2f}", f"{taken / times[0]:.2f}")
+    row("The first run ever, which compiles the solver", f"{first:.2f}", f"{first / times[0]:.2f}")

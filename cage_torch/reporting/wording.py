@@ -1,4 +1,4 @@
-"""Finding and wording the figures in a run's tables."""
+"""Wording the figures in a run's tables."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -15,7 +15,7 @@ MODELS = {
     "covariates_only": "Covariates only",
     "no_genes": "No genes",
 }
-METRICS = {
+METRIC_NAMES = {
     "accuracy": "Accuracy",
     "sensitivity": "Sensitivity",
     "specificity": "Specificity",
@@ -31,12 +31,6 @@ CAGE_METHODS = {
     "correlation_pcs": "correlation components",
     "ranked_correlation_pcs": "ranked correlation components",
 }
-
-
-def rows_of(table: pd.DataFrame, wanted: Mapping[str, Any]) -> pd.DataFrame:
-    for name, value in wanted.items():
-        table = table[table[name].isin([value])]
-    return table
 
 
 def plural(count: int, noun: str) -> str:
@@ -60,9 +54,9 @@ def worded(estimates: pd.DataFrame, spread: str) -> pd.DataFrame:
         size = None if pd.isna(row.get("subset_size")) else int(row["subset_size"])
         name = MODELS[row["model"]] + (f", {size} genes" if size else "")
         place = size is None, size, list(MODELS).index(row["model"]), name
-        rows.setdefault(place, {})[METRICS[row["metric"]]] = figure(row, spread)
+        rows.setdefault(place, {})[METRIC_NAMES[row["metric"]]] = figure(row, spread)
     return pd.DataFrame([rows[place] for place in sorted(rows)], [place[-1] for place in sorted(rows)])
 
 
 def rows_in(estimates: pd.DataFrame) -> list[dict[Any, Any]]:
-    return estimates[estimates["metric"].isin(METRICS) & estimates["model"].isin(MODELS)].to_dict("records")
+    return estimates[estimates["metric"].isin(METRIC_NAMES) & estimates["model"].isin(MODELS)].to_dict("records")
