@@ -1,10 +1,15 @@
 """Classify patients from gene expression with batched logistic regression."""
 
+import os
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 __version__ = "0.1.0"
+
+# By default, PyTorch's idle threads spin. That gains nothing here, and when another program wants the same
+# cores it makes a study ten times slower. OpenMP reads this once, when PyTorch loads.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
 # In a checkout, which shadows an installed copy, `configs` and `data` lie beside this folder, not in it.
 if (Path(__file__).parents[1] / "configs" / "quiet.yaml").exists():

@@ -19,7 +19,9 @@ def report(config: DictConfig) -> None:
         raise InputError("Name the folder of a run or a sweep with path=FOLDER.")
     folder = Path(config.path).expanduser()
     if not folder.is_dir():
-        raise InputError(f"There is no folder {folder}.")
+        raise InputError(
+            f"{folder} is a file; name its folder." if folder.exists() else f"There is no folder {folder}."
+        )
     if not (folder / "run.json").exists():
         report_sweep(folder)
         return

@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -109,6 +110,7 @@ def test_a_model_of_counts_keeps_its_transform(cli, files, tmp_path):
         said.append(pd.read_csv(tmp_path / "predictions.csv")["probability_case"])
     np.testing.assert_allclose(*said, atol=1e-5)
     assert "30 of 30 samples are on a different scale" in cli("predict", "model=out", "data.path=new.csv", fails=True)
+    assert "Warning: 30 of 30" in cli("predict", "model=out", "data.path=new.csv", "allow_other_scale=true")
     external = ("validation.path=new.csv", "validation.samples=samples.csv")
     assert "validation.allow_other_scale" in cli("run", *FILE, "data.label=status", *external, *QUICK, fails=True)
 
@@ -125,6 +127,30 @@ def test_the_verdict_on_noise_and_on_covariates(cli, files, tmp_path):
     printed = cli("run", *test, *FILE, "data.label=status", "data.covariates=age")
     assert "Covariates only" in printed and "Better than chance, beyond the covariates" in printed
     assert "p = 0.05" in " ".join(printed.split())
+
+
+def test_two_groups_are_pointed_to_validation(cli, files):
+    assert "validation.column" in cli(
+        "run", "experiment=classify", *FILE, "data.label=status", "data.group=sex", fails=True
+    )
+
+
+def test_six_patients_get_no_verdict(cli):
+    tiny = ("data=synthetic", "data.n_samples=6", "data.n_genes=50", "data.effect=9", "evaluation.permutations=39")
+    assert "No verdict: too few patients" in cli("run", "experiment=classify", *QUICK, *tiny)
+
+
+def test_cage_says_when_separation_rules_out_most_choices(cli):
+    printed = cli(
+        "run",
+        "experiment=cage",
+        *SMALL,
+        *QUICK,
+        "model.method=covariance_pcs",
+        "model.max_features=20",
+        "data.effect=0.7",
+    )
+    assert re.search(r"Of 20 choices, 1\d were ruled out", " ".join(printed.split()))
 
 
 def test_cage_on_a_list_of_probes(cli, tmp_path):
@@ -185,6 +211,8 @@ def test_names_that_hydra_would_refuse(cli, files, tmp_path):
         (["run", "experiment=cage", "model.probes=[nope]"], "nope"),
         (["convert", "data.path=new.csv", "out=new.csv"], "is an input"),
         (["predict", "model=new.csv", "data.path=expr.tsv.gz"], "not a cage_torch model"),
+        (["report", "path=new.csv"], "is a file"),
+        (["run", *FILE, "data.label=age"], "data.label"),
         (["report", "path=."], "no run and no sweep"),
     ],
     ids=lambda value: value[-1] if isinstance(value, list) else "",

@@ -213,6 +213,8 @@ def test_reduced_precision_settings_are_ignored_and_restored(device, bfgs_flavou
     [
         ({"X": [[0, np.nan], [1, 2]]}, r"X\[0, 1\] is nan"),
         ({"y": [1, 2]}, "0 and 1"),
+        ({"y": [-1, 1]}, "0 and 1"),
+        ({"l2": [1, 2]}, "2 values for 1 subsets"),
         ({"y": ["a", "b"]}, "must hold numbers"),
         ({"y": [0, 1, 1]}, "y has shape"),
         ({"subsets": [[2]]}, "columns 0 to 1"),

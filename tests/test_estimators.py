@@ -1,9 +1,11 @@
 import pickle
+import sys
 
 import numpy as np
 import pandas as pd
 import pytest
 import torch
+from conftest import python
 from scipy.optimize import minimize
 from scipy.special import expit, softmax
 from sklearn.decomposition import PCA as ReferencePCA
@@ -13,7 +15,15 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from cage_torch import PCA, CageClassifier, GuidedSubsetClassifier, RandomSubsetClassifier
+from cage_torch import (
+    PCA,
+    CageClassifier,
+    GuidedSubsetClassifier,
+    InputError,
+    RandomSubsetClassifier,
+    make_synthetic,
+    save_model,
+)
 from cage_torch.solvers.simplex import mixture_weights
 
 CLASSIFIERS = [
@@ -117,3 +127,36 @@ def test_pca_drops_what_lies_beyond_the_rank_and_keeps_its_signs(rng):
     pca = PCA(10, scale=True).fit(X)
     assert list(pca.get_feature_names_out()) == ["pca0", "pca1", "pca2"]
     np.testing.assert_allclose(PCA(scale=True).fit(X[::-1]).components_, pca.components_, atol=1e-9)
+
+
+def test_labels_in_another_order_than_the_samples_are_pointed_out(planted, recwarn):
+    X, y = planted
+    RandomSubsetClassifier().fit(X, y)
+    RandomSubsetClassifier().fit(X.reset_index(drop=True), y.reset_index(drop=True)[::-1])
+    assert not [each for each in recwarn if "order" in str(each.message)]
+    with pytest.warns(UserWarning, match=r"y\.loc\[X\.index\]"):
+        RandomSubsetClassifier().fit(X, y[::-1])
+
+
+def test_mistakes_say_what_to_pass(planted, tmp_path):
+    X, y = planted
+    with pytest.raises(InputError, match=r"not numeric: sex\. .*covariates"):
+        GuidedSubsetClassifier().fit(X.assign(sex="M"), y)
+    with pytest.raises(InputError, match="to_frame"):
+        GuidedSubsetClassifier().fit(make_synthetic(60, 30), y)
+    with pytest.raises(InputError, match="not a Pipeline"):
+        save_model(make_pipeline(RandomSubsetClassifier()).fit(X, y), tmp_path / "model.h5")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere, forking is unsafe in itself")
+@pytest.mark.parametrize("first", ["None", "job(0)"])
+def test_forked_workers_can_fit(first, tmp_path):
+    make_synthetic(100, 2000).to_frame().to_csv(tmp_path / "table.csv")
+    script = (
+        "import multiprocessing, numpy as np; from cage_torch import *\n"
+        "X = read_cohort('table.csv').to_frame(); make_synthetic(100, 2000); load_leukemia()\n"
+        "def job(seed): return GuidedSubsetClassifier(seed, 'cpu').fit(X, np.arange(100) % 2).n_features_in_\n"
+        f"{first}\n"
+        "with multiprocessing.get_context('fork').Pool(2) as pool: print(pool.map_async(job, [0, 1]).get(60))"
+    )
+    assert python("-c", script, cwd=tmp_path).stdout.strip() == "[2000, 2000]"

@@ -96,7 +96,10 @@ def test_missing_genes_and_another_scale_stop_a_prediction(saved, planted):
     for other in (2**X, X * np.log(2), (X - X.mean()) / X.std()):
         with pytest.raises(InputError, match=r"(?s)60 of 60 samples.*allow_other_scale"):
             model.predict(other)
-    assert len(model.predict(2**X, allow_other_scale=True)) == len(model.predict(X + 0.3)) == 60
+    with pytest.warns(UserWarning, match="60 of 60 samples are on a different scale"):
+        assert len(model.predict(2**X, allow_other_scale=True)) == len(model.predict(X + 0.3)) == 60
+    with pytest.raises(InputError, match="genes as rows"):
+        model.predict(X.T)
     with pytest.raises(InputError, match="lack most of their values"):
         model.predict(X[:1] * np.nan)
 

@@ -56,7 +56,7 @@ def test_choosing_classes_and_samples():
     [
         (Question("stauts"), "Did you mean 'status'.*status, kind, site"),
         (Question("status", positive="c"), "Choose from: a, b"),
-        (Question("kind"), "'z' has 1 sample.*s3"),
+        (Question("kind"), "'z' of 'kind' has 1 sample.*s3"),
         (Question("status", group="site"), "one patient or group"),
         (Question("status", covariates="status"), "cannot be a covariate"),
         (Question("status", classes=["a"]), "at least two classes"),

@@ -32,7 +32,7 @@ def explain(error: BaseException) -> str:
     if isinstance(error, MemoryError | OutOfMemoryError):
         return "Out of memory. Lower memory_gb, or use a larger machine."
     lines = str(error).strip().splitlines() or [type(error).__name__]
-    if missing := re.search(r"Could not find '(.*)/([^/]*)'", lines[0]):
+    if missing := re.search(r"Could not (?:find|load) '(.*)/([^/]*)'", lines[0]):
         group, name = missing.groups()
         if group == "hydra/launcher" and name.startswith(("joblib", "submitit")):
             extra = "joblib" if name == "joblib" else "slurm"

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cage_torch.annotations import as_categories, as_text
+from cage_torch.annotations import as_categories, as_numbers, as_text
 from cage_torch.cohort import Cohort
 from cage_torch.errors import InputError, folded, listed, pick, some
 from cage_torch.evaluation.labels import choose_classes, guess_label, read_labels, with_column
@@ -137,8 +137,10 @@ def _label_notes(written: pd.Series, given: pd.Series, labels: pd.Series, questi
     if question.label_pattern is None and (respelled := given.notna() & (written != given)).any():
         pairs = dict.fromkeys(f"'{a}' as '{b}'" for a, b in zip(written[respelled], given[respelled], strict=True))
         notes.append(f"Merged labels that differ only in case or spaces: {some(pairs)}.")
-    if given.isna().any():
-        notes.append(f"Left out {given.isna().sum():,} samples with no label: {some(given.index[given.isna()], 20)}.")
+    unmatched = written.notna() & (question.label_pattern is not None)
+    for left, why in ((~unmatched, "with no label"), (unmatched, "whose label does not match data.label_pattern")):
+        if len(ids := given.index[given.isna() & left]):
+            notes.append(f"Left out {len(ids):,} samples {why}: {some(ids, 20)}.")
     if len(others := given[labels.isna()].dropna()):
         notes.append(f"Left out {len(others):,} samples of other classes: {some(sorted(others.unique()))}.")
     return notes
@@ -148,10 +150,12 @@ def _require_enough(task: Task) -> None:
     for number, name in enumerate(task.classes):
         members = task.training[task.labels[task.training] == number]
         if len(members) < 2:
+            remedy = "Correct its label, or list the classes to keep in data.classes=[A,B]."
+            if len(task.classes) > 5 and as_numbers(pd.Series(task.classes))[0].notna().all():
+                remedy = "The column looks like a measurement; choose a column of classes with data.label."
             raise InputError(
-                f"The class '{name}' has {len(members)} sample to train on "
-                f"({some(task.cohort.samples.index[members])}), "
-                "and a class needs at least two. Correct its label, or list the classes to keep in data.classes=[A,B]."
+                f"The class '{name}' of '{task.question.label}' has {len(members)} sample to train on "
+                f"({some(task.cohort.samples.index[members])}), and a class needs at least two. {remedy}"
             )
         if len(set(task.groups[members])) < 2:
             raise InputError(

@@ -53,7 +53,8 @@ class CageStudy(Study):
 
         # A CPU takes long enough over one split for that to be worth reporting.
         at_once = 1 if evaluator.compute.device.type == "cpu" else 50
-        results = evaluate_and_fit(evaluator, [Contender("cage", on_chosen_probes, {}, at_once)], console)
+        contender = Contender("cage", on_chosen_probes, {}, at_once)
+        results = evaluate_and_fit(evaluator, [contender], console)
         results.facts["probes"] = count
         if (metrics := results.tables.get("metrics")) is not None:
             # The intercept-only model is the curves' point M = 0.
@@ -61,6 +62,10 @@ class CageStudy(Study):
             metrics.loc[null, ["method", "n_features", "status"]] = "intercept_only", 0, "converged"
             metrics["n_features"] = metrics["n_features"].astype(int)
         if evaluator.plan.shard == 0:
+            variants = evaluator.fit_whole(contender).variants
+            assert variants is not None and variants.details is not None
+            open_ = [point for point in variants.details if self.n_features in (None, point["n_features"])]
+            results.facts |= {"points": len(open_), "ruled_out": sum(not each.get("eligible", True) for each in open_)}
             results.tables |= _principal_components(evaluator, Table(evaluator.table().values[rows], evaluator.compute))
         return results
 

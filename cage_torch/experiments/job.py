@@ -59,11 +59,14 @@ class Job:
         evaluator = Evaluator(task, settings.evaluation, settings.seed, compute)
         cohort = _describe(task) | {"transform": str(evaluator.transform)}
         console.say(understood(cohort, str(compute)))
-        if settings.validation.path and not settings.validation.allow_other_scale:
+        if settings.validation.path:
             expression, ids = task.cohort.expression, task.cohort.samples.index[task.validation]
             scale = Scale.of(expression, evaluator.transform, task.training)
-            external = expression[torch.tensor(task.validation)]
-            scale.require_alike(external, evaluator.transform, ids, "validation.allow_other_scale", compute)
+            external, allowed = expression[torch.tensor(task.validation)], settings.validation.allow_other_scale
+            if warning := scale.check(
+                external, evaluator.transform, ids, compute, "validation.allow_other_scale", allowed
+            ):
+                console.say(warning)
         read = time.perf_counter()
         plan = evaluator.plan
         if plan.scheme == "cv" and plan.folds < settings.evaluation.folds:

@@ -43,7 +43,7 @@ def predict(settings: PredictSettings, console: Console) -> None:
             f"{absent:,} of the model's {model.needed.sum():,} genes are missing; their training means stand in."
         )
 
-    log_proba = model.log_proba(cohort, settings.allow_missing_genes, settings.allow_other_scale, compute)
+    log_proba = model.log_proba(cohort, settings.allow_missing_genes, settings.allow_other_scale, compute, console.say)
     table = prediction_table(log_proba, model.classes)
     table.insert(0, "sample", cohort.samples.index)
     write_table(table, out)

@@ -105,7 +105,11 @@ class Guided:
         compute, rng = table.compute, generator(training.seed, Stream.INNER_FOLDS)
         folds = np.stack([k_folds(training.labels, training.groups, FOLDS, rng) for _ in range(self.inner_repeats)])
         if folds.max() == 0:
-            raise InputError("The model calibrates itself out of fold, so it needs two or more patients or groups.")
+            raise InputError(
+                "A training set holds only one patient or group, and the model needs two or more, as it calibrates "
+                "itself out of fold.\nTo train on one group, such as a hospital, and test on another, use "
+                "validation.column and validation.value in place of data.group."
+            )
         members = range(training.classes) if training.classes > 2 else [1]
         pairs = [(row != fold, training.labels == k) for row in folds for fold in range(row.max() + 1) for k in members]
         local = replace(training, samples=np.arange(len(training.samples)), covariates=None)

@@ -1,6 +1,8 @@
 """A fitted model with all that it takes to predict for new patients."""
 
 import hashlib
+import warnings
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -65,7 +67,7 @@ class Model:
 
         A DataFrame has a row for each sample, and a column for each gene and covariate.
         """
-        log_proba = self.log_proba(data, allow_missing_genes, allow_other_scale, Compute.choose(device))
+        log_proba = self.log_proba(data, allow_missing_genes, allow_other_scale, Compute.choose(device), warnings.warn)
         index = data.samples.index if isinstance(data, Cohort) else data.index
         return prediction_table(log_proba, self.classes).set_index(index.rename("sample"))
 
@@ -75,11 +77,13 @@ class Model:
         allow_missing_genes: bool,
         allow_other_scale: bool,
         compute: Compute,
+        say: Callable[[str], None],
     ) -> np.ndarray:
         cohort = data if isinstance(data, Cohort) else self._cohort_of(data)
         aligned = self._align(cohort, allow_missing_genes)
-        if not allow_other_scale:
-            self.scale.require_alike(aligned, self.transform, cohort.samples.index, "allow_other_scale", compute)
+        ids = cohort.samples.index
+        if warning := self.scale.check(aligned, self.transform, ids, compute, "allow_other_scale", allow_other_scale):
+            say(warning)
         covariates = encode(cohort.samples, self.covariates) if self.covariates else None
         return self.log_proba_aligned(aligned, covariates, compute)
 
@@ -110,6 +114,8 @@ class Model:
         if not isinstance(frame, pd.DataFrame):
             raise InputError("Genes are matched by ID, so pass a Cohort, or a DataFrame with genes as columns.")
         frame = frame.rename(columns=str)
+        if not frame.columns.isin(self.genes).any() and frame.index.isin(self.genes).any():
+            raise InputError("The DataFrame has the model's genes as rows, but they must be columns. Pass its `.T`.")
         genes = frame.loc[:, frame.columns.isin(self.genes) | [dtype.kind == "f" for dtype in frame.dtypes]]
         cohort = Cohort(
             torch.from_numpy(genes.to_numpy(np.float64, copy=True, na_value=np.nan)),

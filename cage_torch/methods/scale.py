@@ -42,10 +42,19 @@ class Scale:
         distance = _distance(deviations, torch.zeros_like(centre), spread).nan_to_num(0)
         return cls(centre, spread, float(magnitude.min()), float(magnitude.max()), float(distance.max()), gaps)
 
-    def require_alike(
-        self, expression: Tensor, transform: Transform, names: Iterable[str], switch: str, compute: Compute
-    ) -> None:
-        """Stop if a sample is plainly on another scale. Each is judged alone."""
+    def check(
+        self,
+        expression: Tensor,
+        transform: Transform,
+        names: Iterable[str],
+        compute: Compute,
+        switch: str,
+        allowed: bool,
+    ) -> str | None:
+        """Stop if a sample is plainly on another scale or, if `switch` has `allowed` that, return a warning.
+
+        Each sample is judged alone.
+        """
         genes = int((self.spread > 0).sum())
         furthest = max(DISTANCE + 10 / max(genes, 1), 1.5 * self.most_distance)
 
@@ -58,14 +67,19 @@ class Scale:
             return odd
 
         odd = torch.cat(compute.in_chunks(work, len(expression), 16 * expression.shape[1])).numpy()
-        if odd.any():
-            first = expression[int(odd.argmax())].numpy()
-            raise InputError(
-                f"{odd.sum():,} of {len(odd):,} samples are on a different scale from the training data: "
-                f"{some(np.array(list(names))[odd], 5)}. The first runs from {np.nanmin(first):.3g} to "
-                f"{np.nanmax(first):.3g}; the model's transform is {transform}.\n"
-                f"Give values in the units of the training file or, to go on regardless, set {switch}=true."
-            )
+        if not odd.any():
+            return None
+        first = expression[int(odd.argmax())].numpy()
+        finding = (
+            f"{odd.sum():,} of {len(odd):,} samples are on a different scale from the training data: "
+            f"{some(np.array(list(names))[odd], 5)}. The first runs from {np.nanmin(first):.3g} to "
+            f"{np.nanmax(first):.3g}; the model's transform is {transform}."
+        )
+        if allowed:
+            return f"Warning: {finding} Their probabilities may be confident and wrong."
+        raise InputError(
+            f"{finding}\nGive values in the units of the training file or, to go on regardless, set {switch}=true."
+        )
 
 
 def _magnitude(raw: Tensor, transform: Transform) -> Tensor:

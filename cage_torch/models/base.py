@@ -20,7 +20,7 @@ from cage_torch.methods.model import Model
 from cage_torch.methods.predictor import Fit, Method
 from cage_torch.methods.scale import Scale
 from cage_torch.methods.training import Table, TrainingSet
-from cage_torch.models.validation import compute_after_fit, validated
+from cage_torch.models.validation import compute_after_fit, validated, warn_if_out_of_step
 from cage_torch.patients import find_patients
 from cage_torch.transform import Transform
 
@@ -52,6 +52,7 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
         matrix = validated(self, genes, compute, reset=True)
         labels = self._encode(y)
         check_consistent_length(matrix, labels, groups)
+        warn_if_out_of_step(X, y=y, groups=groups)
         encoding: Encoding = {} if clinical is None else learn_encoding(clinical)
         ids = X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(len(labels))
         named = None if groups is None else pd.Series(np.asarray(groups))

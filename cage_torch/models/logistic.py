@@ -58,14 +58,19 @@ def fit_logistic(
     chosen = _subsets(subsets, genes, compute)
     count, size = chosen.shape
 
-    labels = _per_problem(y, "y", count, samples, compute)
+    labels = as_tensor(y, compute, "y")
     if not ((labels == 0) | (labels == 1)).all():
         raise InputError("y must hold 0 and 1 only. Compare it with the positive class first: y == 'tumour'.")
+    labels = _per_problem(labels, "y", count, samples, compute)
     weights = None
     if sample_weight is not None:
         weights = _per_problem(sample_weight, "sample_weight", count, samples, compute)
         labels, weights = torch.broadcast_tensors(labels, weights)
     penalty = as_tensor(l2, compute, "l2")
+    if penalty.ndim == 1 and len(penalty) not in (1, count):
+        raise InputError(
+            f"l2 has {len(penalty)} values for {count} subsets. For one a gene, give it shape (1, {size})."
+        )
     penalty = _per_problem(penalty[:, None] if penalty.ndim == 1 else penalty, "l2", count, size, compute, 1)
 
     owner = torch.arange(len(labels), device=compute.device).expand(count)

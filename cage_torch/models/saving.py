@@ -19,6 +19,8 @@ def save_model(model: Classifier | Model, path: str | PathLike[str], genes: Sequ
     Prediction matches genes by ID, so give `genes` for a classifier that was fitted on a bare array.
     Without them, its genes are named by position: "0", "1" and so on.
     """
+    if not isinstance(model, Classifier | Model):
+        raise InputError(f"save_model stores cage_torch's own classifiers, not a {type(model).__name__}. Pickle that.")
     if not isinstance(model, Model):
         check_is_fitted(model)
         model = model.model_

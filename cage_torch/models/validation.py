@@ -1,5 +1,6 @@
 """What every estimator checks, as scikit-learn expects, before it computes."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -10,13 +11,16 @@ from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 from torch import Tensor
 
+from cage_torch.cohort import Cohort
 from cage_torch.device import Compute
-from cage_torch.errors import InputError
+from cage_torch.errors import InputError, some
 from cage_torch.models.arrays import as_tensor
 
 
 def validated(estimator: BaseEstimator, X: Any, compute: Compute, *, reset: bool) -> Tensor:
     """Check `X` as scikit-learn does, and return it on the device. NaN marks a missing value."""
+    if isinstance(X, Cohort):
+        raise InputError("X must be a matrix, not a Cohort. Pass its `.to_frame()`.")
     if isinstance(X, Tensor) and X.ndim == 2 and X.numel():
         validate_data(estimator, X, reset=reset, skip_check_array=True)
         matrix = as_tensor(X, compute, "X")
@@ -27,8 +31,30 @@ def validated(estimator: BaseEstimator, X: Any, compute: Compute, *, reset: bool
         # scikit-learn inspects a DataFrame column by column, which at 20,000 genes outlasts the fit.
         validate_data(estimator, X, reset=reset, skip_check_array=True)
         return as_tensor(check_array(X.to_numpy(), ensure_all_finite="allow-nan"), compute, "X")
-    array = validate_data(estimator, X, reset=reset, dtype=[np.float64, np.float32], ensure_all_finite="allow-nan")
+    try:
+        array = validate_data(estimator, X, reset=reset, dtype=[np.float64, np.float32], ensure_all_finite="allow-nan")
+    except ValueError as error:
+        if (
+            isinstance(X, pd.DataFrame)
+            and "convert" in str(error)
+            and len(text := X.select_dtypes(exclude="number").columns)
+        ):
+            raise InputError(
+                f"These columns of X are not numeric: {some(text)}. Drop them, or name them in "
+                "GuidedSubsetClassifier's `covariates`."
+            ) from None
+        raise InputError(str(error)) from None
     return as_tensor(array, compute, "X")
+
+
+def warn_if_out_of_step(X: Any, **columns: Any) -> None:
+    """Rows are paired by position, as in scikit-learn. Sample IDs can show that this was not meant."""
+    if isinstance(X, pd.DataFrame) and X.index.dtype.kind == "O":
+        for name, column in columns.items():
+            ids = column.index if isinstance(column, pd.Series | pd.DataFrame) else X.index
+            if not ids.equals(X.index) and set(ids) == set(X.index):
+                message = f"X and {name} list the same samples in different orders, and are paired by position."
+                warnings.warn(f"{message} To pair them by ID, pass {name}.loc[X.index].", stacklevel=3)
 
 
 def compute_after_fit(device: str) -> Compute:

@@ -1,5 +1,6 @@
 """What a run shows, in a headline and a few sentences."""
 
+from math import factorial, prod
 from typing import Any
 
 import pandas as pd
@@ -25,6 +26,8 @@ def verdict(results: Results) -> dict[str, Any]:
     better = test["p_value"] <= LEVEL if test and test["permutations"] >= FEWEST_PERMUTATIONS else clear
     if pd.isna(auc["estimate"]):
         headline = "No verdict: no test set held more than one class"
+    elif not better and _labellings(facts["cohort"]) <= 1 / LEVEL:
+        headline = "No verdict: too few patients for any result to be told from chance"
     elif not better:
         headline = (
             "The genes do no better than chance, beyond the covariates" if covariates else "No better than chance"
@@ -43,8 +46,9 @@ def verdict(results: Results) -> dict[str, Any]:
     ]
     if test:
         shuffled = "expression rows (labels and covariates stayed together)" if covariates else "labels"
+        tested = f", for the first repeat's AUC of {test['auc']:.2f}" if facts["plan"]["repeats"] > 1 else ""
         details.append(
-            f"In {plural(test['permutations'], 'permutation')} of the {shuffled}, p = {test['p_value']:.3g}."
+            f"In {plural(test['permutations'], 'permutation')} of the {shuffled}, p = {test['p_value']:.3g}{tested}."
         )
     if not better and not pd.isna(auc["estimate"]):
         details.append(f"With {plural(facts['cohort']['patients'], 'patient')}, a weak signal cannot be ruled out.")
@@ -54,6 +58,12 @@ def verdict(results: Results) -> dict[str, Any]:
         headline, sentences = _sets(facts)
         details = sentences + details
     return {"better_than_chance": bool(better), "headline": headline, "details": details}
+
+
+def _labellings(cohort: dict[str, Any]) -> int:
+    """In how many ways the scored samples' labels could be dealt. Past 100 samples, just "enough"."""
+    counts = (cohort["validation_classes"] or cohort["classes"]).values()
+    return factorial(sum(counts)) // prod(map(factorial, counts)) if sum(counts) < 100 else 100
 
 
 def _interval(row: Any, digits: int) -> str:
@@ -74,6 +84,8 @@ def _choice(facts: dict[str, Any]) -> str:
     text = f"{how} {CAGE_METHODS[fit['method']]} with M = {fit['n_features']}."
     if fit["status"] != "converged" or not fit.get("eligible", True):
         text += " That fit separates the classes, in the cohort or in a fold, so its probabilities are overconfident."
+    elif 2 * (ruled_out := facts.get("ruled_out", 0)) > facts.get("points", 0):
+        text += f" Of {facts['points']} choices, {ruled_out} were ruled out, as they separate the classes."
     return text
 
 

@@ -134,7 +134,7 @@ COMMANDS = [
         "`run`, averaging",
         RUN,
         "bagging",
-        "[cross_validate(bagging(size), X, y, cv=StratifiedShuffleSplit(30, test_size=0.4)) for size in (50, 100, 150)]",
+        "[cross_validate(bagging(n), X, y, cv=StratifiedShuffleSplit(30, test_size=0.4)) for n in (50, 100, 150)]",
         peer_most=1200,
     ),
     Feature(
