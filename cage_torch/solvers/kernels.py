@@ -176,20 +176,34 @@ def measure_rows(
     mean: ndarray, mean_square: ndarray, table: ndarray, rows: ndarray, columns: ndarray, weights: ndarray
 ) -> None:
     """Each row's weighted mean and mean squared deviation, with a missing value counted as the mean."""
-    values = np.empty(len(weights), table.dtype)
+    values, whole = np.empty(len(weights), table.dtype), 0.0
+    for i in range(len(weights)):
+        whole += weights[i]
     for k in range(len(rows)):
-        _take(values, table, rows[k], columns)
-        total = known = whole = squares = 0.0
+        _take(values, table[rows[k]], columns)
+        total = squares = 0.0
         for i in range(len(values)):
-            weight, value = weights[i], values[i]
-            total += weight * value if value == value else 0.0
-            known += weight if value == value else 0.0
-            whole += weight
-        centre = total / known if known else 0.0
-        for i in range(len(values)):
-            weight, deviation = weights[i], values[i] - centre
-            squares += weight * deviation * deviation if deviation == deviation else 0.0
+            total += weights[i] * values[i]
+        if total == total:
+            centre = total / whole if whole else 0.0
+            for i in range(len(values)):
+                squares += weights[i] * (values[i] - centre) * (values[i] - centre)
+        else:  # Testing each value is several times slower, so only rows with gaps pay for it.
+            centre, squares = _moments_of_known(values, weights)
         mean[k], mean_square[k] = centre, squares / whole
+
+
+@helper
+def _moments_of_known(values: ndarray, weights: ndarray) -> tuple[float, float]:
+    total = known = squares = 0.0
+    for i in range(len(values)):
+        if values[i] == values[i]:
+            total, known = total + weights[i] * values[i], known + weights[i]
+    centre = total / known if known else 0.0
+    for i in range(len(values)):
+        if values[i] == values[i]:
+            squares += weights[i] * (values[i] - centre) * (values[i] - centre)
+    return centre, squares
 
 
 @helper
@@ -199,19 +213,20 @@ def gather_rows(
     """Standardise these rows into `out`, in the table's precision. A missing value becomes zero."""
     values, moments = np.empty(samples, table.dtype), np.empty(2, table.dtype)
     for k in range(len(rows)):
-        _take(values, table, rows[k], columns)
+        _take(values, table[rows[k]], columns)
         moments[0], moments[1] = centre[k], inverse_scale[k]
-        shift, factor = moments[0], moments[1]
+        shift, factor, standard = moments[0], moments[1], out[k]
         for i in range(samples):
-            out[k, i] = (values[i] - shift) * factor if values[i] == values[i] else float32(0)
+            value = values[i]
+            standard[i] = ((value if value == value else shift) - shift) * factor
 
 
 @helper
-def _take(out: ndarray, table: ndarray, row: int, columns: ndarray) -> None:
+def _take(out: ndarray, values: ndarray, columns: ndarray) -> None:
     """With no `columns`, all of them."""
     if len(columns):
         for i in range(len(out)):
-            out[i] = table[row, columns[i]]
+            out[i] = values[columns[i]]
     else:
         for i in range(len(out)):
-            out[i] = table[row, i]
+            out[i] = values[i]
