@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 import statsmodels.api as sm
 import torch
@@ -9,7 +10,7 @@ from scipy.optimize import linprog
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
-from cage_torch import InputError, fit_logistic, load_leukemia
+from cage_torch import InputError, fit_logistic, load_leukemia, read_cohort
 from cage_torch.solvers import newton
 
 pytestmark = pytest.mark.filterwarnings("ignore:Line search|The inner solver|lbfgs failed")
@@ -67,6 +68,17 @@ def test_every_fit_of_a_large_batch_on_real_patients_is_accurate(l2, device, bfg
     assert np.abs(said[0] - said[1]).max() < 1e-3
     expected = reference(X[~held][:, subsets[0]], y[~held], l2, on=X[:, subsets[0]])
     np.testing.assert_allclose(said[1][:, 0], expected, atol=1e-7)
+
+
+def test_new_patients_far_out_on_an_unlogged_array_are_predicted_accurately(shared, device, bfgs_flavour):
+    cohort = read_cohort(*(shared / "cohorts" / "shipp" / name for name in ("expression.tsv.gz", "samples.tsv")))
+    X, y = cohort.expression.double().numpy(), pd.factorize(cohort.samples["label"])[0]
+    for rng in map(np.random.default_rng, range(3)):
+        known, subsets = rng.random(len(y)) < 0.5, rng.integers(X.shape[1], size=(1500, 50))
+        X = (X - X[known].mean(0)) / (X[known].std(0) + 1e-9)
+        both = (fit_logistic(X[known], y[known], subsets, exact=exact, device=device) for exact in (False, True))
+        quick, tight = (expit(np.einsum("spg,pg->sp", X[:, subsets], fits.coef) + fits.intercept) for fits in both)
+        assert np.abs(quick - tight).max() < 1e-3
 
 
 @given(st.integers(0, 2**32 - 1), st.integers(8, 60), st.integers(1, 30))

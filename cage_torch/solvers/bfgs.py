@@ -17,8 +17,9 @@ from cage_torch.solvers import vectors as v
 from cage_torch.solvers.design import Design, Status
 
 MAX_ITERATIONS = 80
-# The error allowed in the norm of the standardised coefficients. It keeps probabilities within 1e-3.
-TOLERANCE = 7e-4
+# The error allowed in the norm of the standardised coefficients. It keeps probabilities within 1e-3, even
+# for new patients who lie tens of standard deviations out, as some do on unlogged arrays.
+TOLERANCE = 2.5e-4
 # The quasi-Newton step estimates the distance to the optimum, but can miss flat directions. It
 # counts with this margin, and may relax the bound from the penalty by at most this factor.
 STEP_MARGIN = 8.0

@@ -48,8 +48,6 @@ def _measure(
 
     def work(part: slice) -> Tensor:
         design = designs(part)
-        slopes = torch.where(design.inverse_scale > 0, fits.coef[part] / design.inverse_scale, 0)
-        level = fits.intercept[part, None] + (fits.coef[part] * design.centre).sum(1, keepdim=True)
-        return measure(design, combine(torch.cat([slopes, level], 1), design.matrix), part)
+        return measure(design, combine(fits.standardised(part, design), design.matrix), part)
 
     return torch.cat(compute.in_chunks(work, len(fits.coef), problems.bytes_each(torch.float64)))

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from cage_torch.device import Compute, full_precision
 from cage_torch.solvers import bfgs, newton
+from cage_torch.solvers.algebra import dot
 from cage_torch.solvers.design import Design, Designs, Measure, Problems, Status, measure
 
 # The ridge, on standardised features, at which a problem with no finite optimum is reported.
@@ -24,9 +25,15 @@ class Fits(NamedTuple):
     centre: Tensor  # [problems, features], the training means, which stand in for missing values
     status: Tensor  # [problems], of `Status`
 
+    def standardised(self, chosen: slice | Tensor, design: Design) -> Tensor:
+        """These problems' coefficients and intercept on the scale of their `design`."""
+        coef = self.coef[chosen]
+        level = self.intercept[chosen, None] + dot(coef, design.centre)
+        return torch.cat([torch.where(design.inverse_scale > 0, coef / design.inverse_scale, 0), level], 1)
+
 
 class _Solver(NamedTuple):
-    solve: Callable[[Design], tuple[Tensor, Tensor]]  # gives standardised coefficients and a `Status`
+    solve: Callable[..., tuple[Tensor, Tensor]]  # gives standardised coefficients and a `Status`
     dtype: torch.dtype = torch.float64
     measure: Measure = measure
     bytes_each: int | None = None  # if it never holds a chunk's dense design
@@ -37,9 +44,9 @@ def solve(problems: Problems, compute: Compute, *, exact: bool = False) -> Fits:
     count, features = problems.subsets.shape
     blank = problems.table.new_empty(count, features, dtype=torch.float64)
     unsolved = problems.owner.new_full((count,), Status.OUT_OF_ITERATIONS, dtype=torch.int8)
-    fits = Fits(blank, blank.new_empty(count), torch.empty_like(blank), unsolved)
+    fits = Fits(blank, blank.new_full((count,), torch.nan), torch.empty_like(blank), unsolved)
 
-    def run(solver: _Solver, among: Tensor) -> None:
+    def run(solver: _Solver, among: Tensor, *, resume: bool = False) -> None:
         if len(among) == 0:
             return
         designs = Designs(problems, solver.dtype, compute, solver.measure)
@@ -47,7 +54,8 @@ def solve(problems: Problems, compute: Compute, *, exact: bool = False) -> Fits:
         def work(part: slice) -> None:
             chosen = part if len(among) == count else among[part]
             design = designs(chosen)
-            coef, fits.status[chosen] = solver.solve(design)
+            guess = [fits.standardised(chosen, design)] if resume else []
+            coef, fits.status[chosen] = solver.solve(design, *guess)
             raw = coef[:, :-1].double().mul_(design.inverse_scale)
             fits.coef[chosen], fits.centre[chosen] = raw, design.centre.double()
             fits.intercept[chosen] = coef[:, -1] - raw.mul_(design.centre).sum(1)
@@ -55,9 +63,10 @@ def solve(problems: Problems, compute: Compute, *, exact: bool = False) -> Fits:
         compute.in_chunks(work, len(among), solver.bytes_each or problems.bytes_each(solver.dtype))
 
     with full_precision(compute.device), torch.inference_mode():
-        if not exact and len(penalised := (problems.penalty > 0).all(-1).expand(count).nonzero().squeeze(1)):
+        penalised = (problems.penalty > 0).all(-1).expand(count).nonzero().squeeze(1) if not exact else unsolved[:0]
+        if quickly := len(penalised) > 0:
             run(_quick_solver(problems), penalised)
-        run(_Solver(newton.solve), (fits.status != Status.CONVERGED).nonzero().squeeze(1))
+        run(_Solver(newton.solve), (fits.status != Status.CONVERGED).nonzero().squeeze(1), resume=quickly)
         run(_Solver(_with_ridge), (fits.status == Status.SEPARATED).nonzero().squeeze(1))
     return fits
 

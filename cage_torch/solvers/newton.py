@@ -18,9 +18,10 @@ FAR = 100.0
 DAMPING = 1e-12
 
 
-def solve(design: Design) -> tuple[Tensor, Tensor]:
+def solve(design: Design, guess: Tensor | None = None) -> tuple[Tensor, Tensor]:
     """Return standardised coefficients [problems, features + 1] and a `Status` for each.
 
+    It starts from `guess` where that is better than the null model, which one with a NaN never is.
     The coefficients of a separated problem are wherever its path to infinity was stopped.
     """
     weights, penalty = design.weights, design.penalty
@@ -28,6 +29,12 @@ def solve(design: Design) -> tuple[Tensor, Tensor]:
     signed = design.matrix * ((1 - 2 * design.labels) * (weights > 0)).unsqueeze(1)
     coef = torch.zeros_like(penalty)
     coef[:, -1:] = design.null_model()[0].nan_to_num(0.5).logit(1e-12)
+    if guess is not None:
+        null, guessed = (
+            dot(weights, torch.nn.functional.softplus(combine(each, signed))) + dot(penalty, each.square()) / 2
+            for each in (coef, guess)
+        )
+        coef = torch.where(guessed < null, guess, coef)
     against = combine(coef, signed)
     step, movement = torch.zeros_like(coef), torch.zeros_like(against)
     reach = torch.zeros_like(coef[:, :1])
