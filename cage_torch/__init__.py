@@ -1,15 +1,19 @@
 """Classify patients from gene expression with batched logistic regression."""
 
 import os
+import sys
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # By default, PyTorch's idle threads spin. That gains nothing here, and when another program wants the same
 # cores it makes a study ten times slower. OpenMP reads this once, when PyTorch loads.
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+# Those threads do not survive a fork, and a child that used them would wait for them for ever.
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=lambda: "torch" in sys.modules and sys.modules["torch"].set_num_threads(1))
 
 # In a checkout, which shadows an installed copy, `configs` and `data` lie beside this folder, not in it.
 if (Path(__file__).parents[1] / "configs" / "quiet.yaml").exists():

@@ -1,11 +1,9 @@
 """Where the arithmetic runs, and the one memory budget that sizes every chunk of it."""
 
-import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
 from typing import TypeVar
 
 import numpy as np
@@ -37,7 +35,6 @@ class Compute:
             raise InputError(f"memory_gb must be above 0, not {memory_gb}.")
         if name == "auto":
             name = "cuda" if torch.cuda.is_available() else "cpu"
-        _keep_forks_alive()
         chosen, budget = torch.device(name), CPU_BUDGET
         if chosen.type == "cuda":
             if (chosen.index or 0) >= torch.cuda.device_count():
@@ -81,13 +78,6 @@ class Compute:
             else:
                 start += size
         return results
-
-
-@cache
-def _keep_forks_alive() -> None:
-    """Once a process has computed, its forked children would wait for ever on threads that they lack."""
-    if hasattr(os, "register_at_fork"):
-        os.register_at_fork(after_in_child=lambda: torch.set_num_threads(1))
 
 
 def allocate(shape: Sequence[int], dtype: torch.dtype, device: torch.device) -> Tensor:

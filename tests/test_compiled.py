@@ -107,12 +107,12 @@ def test_compiled_code_is_kept_until_the_algorithm_changes(tmp_path):
 
 
 def test_a_damaged_cache_costs_only_time(tmp_path):
-    expected = python("-c", FIT, cwd=tmp_path).stdout
+    expected = python("-c", FIT, cwd=ROOT).stdout
     stored = Path(compiled._entry_points(stored=True)["solve"].stats.cache_path)
     (folder := tmp_path / "cache" / UserProvidedCacheLocator.get_suitable_cache_subpath(compiled.__file__)).mkdir(
         parents=True
     )
     for index in stored.glob("*.nbi"):
         (folder / index.name).touch()
-    done = python("-c", FIT, cwd=tmp_path, env=os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")})
+    done = python("-c", FIT, cwd=ROOT, env=os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")})
     assert done.stdout == expected and done.stderr.count("Set NUMBA_CACHE_DIR") == 1

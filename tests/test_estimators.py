@@ -149,12 +149,12 @@ def test_mistakes_say_what_to_pass(planted, tmp_path):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="elsewhere, forking is unsafe in itself")
-@pytest.mark.parametrize("first", ["None", "job(0)"])
+@pytest.mark.parametrize("first", ["load_leukemia().expression.log2()", "job(0)"])
 def test_forked_workers_can_fit(first, tmp_path):
     make_synthetic(100, 2000).to_frame().to_csv(tmp_path / "table.csv")
     script = (
         "import multiprocessing, numpy as np; from cage_torch import *\n"
-        "X = read_cohort('table.csv').to_frame(); make_synthetic(100, 2000); load_leukemia()\n"
+        "X = read_cohort('table.csv').to_frame()\n"
         "def job(seed): return GuidedSubsetClassifier(seed, 'cpu').fit(X, np.arange(100) % 2).n_features_in_\n"
         f"{first}\n"
         "with multiprocessing.get_context('fork').Pool(2) as pool: print(pool.map_async(job, [0, 1]).get(60))"

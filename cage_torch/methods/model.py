@@ -92,11 +92,13 @@ class Model:
         used, predictor = self._compact
         used, predictor = used.to(expression.device), predictor.to(compute.device)
 
+        def listed(values: Tensor) -> Tensor:
+            return (values if len(used) == values.shape[1] else values.index_select(1, used)).to(compute.device)
+
         def work(part: slice) -> Tensor:
-            if self.transform.kind == "counts":
-                values = self.transform(expression[part]).index_select(1, used).to(compute.device)
-            else:
-                values = self.transform(expression[part].index_select(1, used).to(compute.device))
+            # Only counts need a sample's other genes, for its depth.
+            rows = expression[part]
+            values = listed(self.transform(rows)) if self.transform.kind == "counts" else self.transform(listed(rows))
             table = Table(values.mT.to(torch.float64, copy=True, memory_format=torch.contiguous_format), compute)
             known = None if covariates is None else compute.tensor(covariates[part])
             return predictor.log_proba(predictor.scores(table, slice(None), known))

@@ -72,13 +72,14 @@ def minimise(
 ) -> Tensor:
     """Move `answer` from the null model to the optimum, and return whether it got there."""
     zero = 0 * level
+    one, minus = zero + 1, zero - 1
     logits, movement = v.filled(labels, level), v.filled(labels, zero)
     residual, curvature = v.filled(labels, zero), v.filled(labels, zero)
     coef, gradient = v.filled(answer, zero), v.filled(answer, zero)
     direction, previous = v.filled(answer, zero), v.filled(answer, zero)
     # The inverse Hessian is growth·(diagonal + Σ strength·row·rowᵀ), and growth rises as the loss flattens.
     history, strengths = v.blank_rows(answer, 2 * MAX_ITERATIONS), v.blank_list(answer, 2 * MAX_ITERATIONS)
-    growth, minus, length, slope, solved = zero + 1, zero - 1, zero, zero, zero > 0
+    growth, length, slope, solved = one, zero, zero, zero > 0
     v.copy_unless(coef, solved, answer)
 
     for iteration in range(MAX_ITERATIONS):
@@ -102,7 +103,10 @@ def minimise(
             change, secant = v.row(history, kept), v.row(history, kept + 1)
             v.assign(change, direction, minus, previous)
             v.assign(secant, previous, mix, change)
-            for number, strength, product in ((kept, -1 / both, gain), (kept + 1, 1 / (mix * drop), left + mix * gain)):
+            for number, strength, product in (
+                (kept, minus / both, gain),
+                (kept + 1, one / (mix * drop), left + mix * gain),
+            ):
                 v.put(strengths, number, strength)
                 amount = strength * product
                 v.add_multiple(direction, amount, v.row(history, number))
@@ -113,11 +117,12 @@ def minimise(
         near = (estimate <= (TOLERANCE / STEP_MARGIN) ** 2) & (bound <= MOST_RELAXATION**2)
         v.copy_unless(answer, solved, coef)
         solved = solved | near | (bound <= 1)
-        if v.all_done(solved | (bound != bound), iteration):
+        if v.all_done(solved, bound, iteration):
             break
 
         v.combine(movement, direction, matrix)
         length = slope / (v.weighted_square(curvature, movement) + v.weighted_square(penalty, direction))
-        v.add_multiple(coef, -length, direction)
-        v.add_multiple(logits, -length, movement)
+        step = -length
+        v.add_multiple(coef, step, direction)
+        v.add_multiple(logits, step, movement)
     return solved

@@ -167,8 +167,8 @@ def copy_unless(out: ndarray, condition: bool, vector: ndarray) -> None:
 
 
 @primitive
-def all_done(done: bool, iteration: int) -> bool:
-    return done
+def all_done(solved: bool, error: float, iteration: int) -> bool:
+    return solved or error != error
 
 
 @helper

@@ -95,5 +95,6 @@ def copy_unless(out: Tensor, condition: Tensor, vector: Tensor) -> None:
     torch.where(condition, out, vector, out=out)
 
 
-def all_done(done: Tensor, iteration: int) -> bool:
-    return is_checkpoint(iteration, done.device, 8) and bool(done.all())
+def all_done(solved: Tensor, error: Tensor, iteration: int) -> bool:
+    """Whether every problem is solved, or lost with an `error` of NaN."""
+    return is_checkpoint(iteration, solved.device, 8) and bool((solved | error.isnan()).all())
