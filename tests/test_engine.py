@@ -187,6 +187,16 @@ def test_the_memory_budget_leaves_the_answer_alone(device, bfgs_flavour, rng):
     np.testing.assert_allclose(whole.coef, pieces.coef, atol=5e-4)
 
 
+@pytest.mark.parametrize("exact", [False, True])
+def test_each_chunk_takes_its_own_labels_and_weights(exact, device, bfgs_flavour, rng):
+    X, y = noisy(rng, 50, 100)
+    subsets, labels, weights = rng.integers(100, size=(30, 5)), rng.permuted([y] * 30, axis=1), rng.random((30, 50))
+    fits = fit_logistic(X, labels, subsets, sample_weight=weights, memory_gb=2e-5, exact=exact, device=device)
+    for n in (0, 13, 29):
+        expected = reference(X[:, subsets[n]], labels[n], 1, weights[n])
+        np.testing.assert_allclose(probabilities(fits, n, X[:, subsets[n]]), expected, atol=1e-3)
+
+
 def test_memory_does_not_grow_with_the_designs(tmp_path):
     """Gathered at once, these designs would take 1.4 GB."""
     script = (

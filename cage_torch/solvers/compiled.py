@@ -50,8 +50,8 @@ def measure(problems: Problems, subsets: Tensor, owner: Tensor) -> tuple[Tensor,
 
 
 def bytes_each(problems: Problems) -> int:
-    """A problem's working memory, which holds a few numbers a feature and no design."""
-    return 64 * (problems.subsets.shape[1] + 2)
+    """A problem's working memory, which holds a few numbers a feature, its share of the sets, and no design."""
+    return 64 * (problems.subsets.shape[1] + 2) + 32 * problems.labels.numel() // len(problems.subsets)
 
 
 def _share(name: str, problems: Problems, *by_set: Tensor, by_problem: tuple[Tensor, ...]) -> None:

@@ -56,6 +56,11 @@ class Problems:
         """Whether it is less work to measure each row of the table once than for every subset it is in."""
         return len(self.labels) == 1 and self.subsets.numel() > len(self.table)
 
+    def with_sets(self, sets: Tensor) -> "Problems":
+        """The same table with only these training sets, in this order."""
+        weights, columns = (None if each is None else each[sets] for each in (self.weights, self.columns))
+        return replace(self, labels=self.labels[sets], weights=weights, columns=columns)
+
     def gather(self, subsets: Tensor, owner: Tensor) -> Tensor:
         """A copy of these rows' training samples, [problems, features, samples]."""
         values = self.table.index_select(0, subsets.flatten()).unflatten(0, subsets.shape)
@@ -129,21 +134,25 @@ class Designs:
         if self.problems.shares_moments:
             rows = torch.arange(len(table), device=table.device).unsqueeze(1)
             parts = compute.in_chunks(
-                lambda part: self._scaling(rows[part], 0 * rows[part, 0]), len(table), 32 * table.shape[1]
+                lambda part: self._scaling(self.problems, rows[part], 0 * rows[part, 0]),
+                len(table),
+                32 * table.shape[1],
             )
             self.shared = [torch.cat(each) for each in zip(*parts, strict=True)]
 
-    def _scaling(self, subsets: Tensor, owner: Tensor) -> list[Tensor]:
+    def _scaling(self, problems: Problems, subsets: Tensor, owner: Tensor) -> list[Tensor]:
         """Centres and inverse scales, rounded to the precision in which they will be applied."""
-        centre, spread = self.measure(self.problems, subsets, owner)
+        centre, spread = self.measure(problems, subsets, owner)
         working = torch.promote_types(self.dtype, self.problems.table.dtype)
         return [centre.to(working), inverse_of(spread).to(working)]
 
     def __call__(self, chosen: slice | Tensor) -> Design:
         problems = self.problems
         subsets, owner = problems.subsets[chosen], problems.owner[chosen]
+        if len(problems.labels) > len(owner):  # Or each chunk would convert the labels and weights of all.
+            problems, owner = problems.with_sets(owner), torch.arange(len(owner), device=owner.device)
         if self.shared is None:
-            centre, inverse_scale = self._scaling(subsets, owner)
+            centre, inverse_scale = self._scaling(problems, subsets, owner)
         else:
             centre, inverse_scale = (each.take(subsets) for each in self.shared)
         if problems.sizes is not None:
