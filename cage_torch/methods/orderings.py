@@ -101,15 +101,9 @@ def _components(
             first = Components(*(part.flatten(0, 1)[order + rows[:, :1]] for part in found))
             loadings = first.loadings(centred).mul_(weight.unsqueeze(1))
             explained = first.singular.square() / found.singular.square().sum(1, keepdim=True)
-            parts = (
-                order,
-                loadings @ everyone,
-                explained > 0,
-                every_gene.expand(len(sets), -1),
-                mean,
-                loadings,
-                explained,
-            )
-            for result, each in zip(results, zip(*parts, strict=True), strict=True):
-                result[method] = Ordering(*each)
+            usable = explained > 0
+            for n, values in enumerate(loadings @ everyone):
+                results[n][method] = Ordering(
+                    order[n], values, usable[n], every_gene, mean[n], loadings[n], explained[n]
+                )
     return results

@@ -157,7 +157,7 @@ class Designs:
             centre, inverse_scale = (each.take(subsets) for each in self.shared)
         if problems.sizes is not None:
             inverse_scale *= torch.arange(subsets.shape[1], device=owner.device) < problems.sizes[chosen, None]
-        penalty = problems.penalty.to(centre.dtype).expand(problems.subsets.shape)[chosen]
+        penalty = problems.penalty.expand(problems.subsets.shape)[chosen].to(centre.dtype)
         if not problems.standardise:
             penalty = penalty * inverse_scale.square()
         # A constant feature has no data to hold its coefficient at zero, so a penalty does.

@@ -63,10 +63,12 @@ def solve(problems: Problems, compute: Compute, *, exact: bool = False) -> Fits:
         compute.in_chunks(work, len(among), solver.bytes_each or problems.bytes_each(solver.dtype))
 
     with full_precision(compute.device), torch.inference_mode():
-        penalised = (problems.penalty > 0).all(-1).expand(count).nonzero().squeeze(1) if not exact else unsolved[:0]
-        if quickly := len(penalised) > 0:
-            run(_quick_solver(problems), penalised)
-        run(_Solver(newton.solve), (fits.status != Status.CONVERGED).nonzero().squeeze(1), resume=quickly)
+        tried = False
+        if not exact:
+            penalised = (problems.penalty > 0).all(-1).expand(count).nonzero().squeeze(1)
+            if tried := len(penalised) > 0:
+                run(_quick_solver(problems), penalised)
+        run(_Solver(newton.solve), (fits.status != Status.CONVERGED).nonzero().squeeze(1), resume=tried)
         run(_Solver(_with_ridge), (fits.status == Status.SEPARATED).nonzero().squeeze(1))
     return fits
 
