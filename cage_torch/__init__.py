@@ -22,7 +22,7 @@ if (Path(__file__).parents[1] / "configs" / "quiet.yaml").exists():
 # Resolved on first use, so that a command pays only for the libraries that it needs.
 _HOMES = {
     "CageClassifier": "models.cage",
-    "Cohort": "cohort",
+    "Cohort": "cohort.cohort",
     "GuidedSubsetClassifier": "models.guided",
     "InputError": "errors",
     "PCA": "models.pca",
@@ -30,7 +30,7 @@ _HOMES = {
     "fit_logistic": "models.logistic",
     "load_leukemia": "io.bundled",
     "load_model": "io.model_file",
-    "make_synthetic": "io.synthetic",
+    "make_synthetic": "cohort.synthetic",
     "matryoshka": "models.separation",
     "minimum_misclassifications": "models.separation",
     "read_cohort": "io.read",

@@ -9,11 +9,11 @@ from omegaconf import DictConfig, OmegaConf
 from cage_torch.cli.command import command
 from cage_torch.cli.terminal import Terminal
 from cage_torch.errors import InputError, some
-from cage_torch.evaluation.labels import read_labels, with_column
 from cage_torch.experiments.settings import ConvertSettings
-from cage_torch.experiments.sources import file_of, read_file
 from cage_torch.io.atomic import protect, sha256_of
 from cage_torch.io.cohort_file import save_cohort
+from cage_torch.io.source import file_of, read_file
+from cage_torch.outcomes.classes.labels import read_labels
 from cage_torch.reporting.text import outline
 
 
@@ -25,7 +25,7 @@ def convert(config: DictConfig) -> None:
         raise InputError(f"The cohort file is HDF5, so out must end in .h5, unlike {out}.")
     cohort, counts = read_file(settings.data), ""
     if settings.data.label is not None:
-        cohort, label = with_column(cohort, settings.data.label, "label column")
+        cohort, label = cohort.with_column(settings.data.label, "label column")
         classes = read_labels(cohort.samples[label]).value_counts().items()
         counts = f"\nClasses in '{label}': {some(f'{name} {count}' for name, count in classes)}"
     console.say(outline(cohort) + counts)

@@ -7,7 +7,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from cage_torch import InputError, cohort, read_cohort
+from cage_torch import InputError, read_cohort
+from cage_torch.cohort import cohort
 from cage_torch.io import cells
 
 GENES, IDS = ["TP53", "NA", "GC", "g4"], ["01005", "NA", "TCGA-A3-3358"]

@@ -12,7 +12,6 @@ import torch
 from cage_torch.device import Compute, full_precision
 from cage_torch.evaluation.baselines import NO_GENES, prevalence
 from cage_torch.evaluation.genes import GeneTally
-from cage_torch.evaluation.labels import REST
 from cage_torch.evaluation.metrics import METRICS, score
 from cage_torch.evaluation.splits import Plan, Split, splits_of, whole
 from cage_torch.evaluation.task import Task
@@ -20,6 +19,7 @@ from cage_torch.methods.model import Model, prediction_table
 from cage_torch.methods.predictor import Fit, Method, two_class_log_proba
 from cage_torch.methods.scale import Scale
 from cage_torch.methods.training import Table
+from cage_torch.outcomes.classes.labels import REST
 from cage_torch.transform import Transform, survey
 
 # Told how many splits are done, and how many there are.

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cage_torch.annotations import as_categories, as_numbers, as_text
-from cage_torch.cohort import Cohort
+from cage_torch.cohort.annotations import as_categories, as_numbers, as_text
+from cage_torch.cohort.cohort import Cohort
+from cage_torch.cohort.patients import find_patients, join, patient_columns
 from cage_torch.errors import InputError, folded, listed, pick, some
-from cage_torch.evaluation.labels import choose_classes, guess_label, read_labels, with_column
 from cage_torch.methods.covariates import Encoding, encode, learn_encoding
-from cage_torch.patients import find_patients, join, patient_columns
+from cage_torch.outcomes.classes.labels import choose_classes, guess_label, read_labels
 
 
 @dataclass
@@ -66,7 +66,7 @@ class Task:
 
 def select(cohort: Cohort, column: object, values: object) -> tuple[Cohort, np.ndarray]:
     """Which samples have one of these values of an annotation."""
-    cohort, name = with_column(cohort, column, "column")
+    cohort, name = cohort.with_column(column, "column")
     cells = as_categories(cohort.samples[name])
     chosen = [pick(value, sorted(cells.dropna().unique()), f"value in '{name}' like") for value in listed(values)]
     return cohort, cells.isin(chosen).to_numpy()
@@ -82,11 +82,11 @@ def define_task(cohort: Cohort, question: Question, validation: np.ndarray | Non
             f"Left out {(keep & ~chosen).sum():,} samples whose {column} is not {some(listed(values))}."
         )
         keep &= chosen
-    cohort, label = with_column(cohort, question.label or guess_label(cohort.samples), "label column")
+    cohort, label = cohort.with_column(question.label or guess_label(cohort.samples), "label column")
     named, covariates = {}, listed(question.covariates)
     for wanted in (*covariates, question.group, question.patient):
         if wanted is not None and folded(wanted) != "none":
-            cohort, named[wanted] = with_column(cohort, wanted, "column")
+            cohort, named[wanted] = cohort.with_column(wanted, "column")
     if label in [named[name] for name in covariates]:
         raise InputError(f"'{label}' is the label, so it cannot be a covariate too.")
 
@@ -94,13 +94,13 @@ def define_task(cohort: Cohort, question: Question, validation: np.ndarray | Non
     labels, classes = choose_classes(given.where(keep), listed(question.classes), question.positive)
     cohort = cohort.noting(*_label_notes(as_text(cohort.samples[label])[keep], given[keep], labels[keep], question))
     keep = labels.notna().to_numpy()
-    if (empty := keep & np.isnan(np.fmax.reduce(cohort.expression.numpy(), 1))).any():
+    if (empty := keep & np.isnan(np.fmax.reduce(cohort.values, 1))).any():
         cohort = cohort.noting(f"Left out {empty.sum():,} samples with no values: {some(labels.index[empty])}.")
         keep = keep & ~empty
 
     columns = patient_columns(cohort.samples) if question.patient is None else [named.get(question.patient)]
     keys = [cohort.samples[name] for name in columns if name is not None]
-    patients = groups = find_patients(cohort.expression, cohort.samples.index, *keys)
+    patients = groups = find_patients(cohort.values, cohort.samples.index, *keys)
     if question.group is not None:
         groups = join(patients, as_categories(cohort.samples[named[question.group]]))
     if (shared := keep & validation & np.isin(groups, groups[keep & ~validation])).any():

@@ -5,21 +5,21 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from cage_torch.cohort import Cohort
+from cage_torch.cohort.cohort import Cohort
+from cage_torch.cohort.patients import find_patients, patient_columns
 from cage_torch.device import Compute
 from cage_torch.errors import InputError, folded, some
 from cage_torch.evaluation.baselines import NO_GENES
 from cage_torch.evaluation.intervals import estimate
-from cage_torch.evaluation.labels import guess_label, read_labels, with_column
 from cage_torch.evaluation.metrics import score
 from cage_torch.experiments.console import Console
 from cage_torch.experiments.settings import PredictSettings
-from cage_torch.experiments.sources import read_file
 from cage_torch.io.atomic import protect
 from cage_torch.io.model_file import load_model
+from cage_torch.io.source import read_file
 from cage_torch.io.tables import write_table
 from cage_torch.methods.model import Model, prediction_table
-from cage_torch.patients import find_patients, patient_columns
+from cage_torch.outcomes.classes.labels import guess_label, read_labels
 from cage_torch.reporting.text import console_table, outline
 
 
@@ -33,7 +33,7 @@ def predict(settings: PredictSettings, console: Console) -> None:
     compute, model = Compute.choose(settings.device), load_model(source)
     cohort = read_file(settings.data, model.genes)
     for name in model.covariates:
-        cohort = with_column(cohort, name, "covariate column")[0]
+        cohort = cohort.with_column(name, "covariate column")[0]
     cohort, label = _label_column(cohort, model, settings)
     console.say(outline(cohort))
     console.say(f"Model: {model.about.get('method')}, for the classes {some(model.classes)}")
@@ -59,7 +59,7 @@ def predict(settings: PredictSettings, console: Console) -> None:
 def _label_column(cohort: Cohort, model: Model, settings: PredictSettings) -> tuple[Cohort, str | None]:
     """The one that is named, else the one that the model was trained on, else one that holds its classes."""
     if settings.data.label is not None:
-        return with_column(cohort, settings.data.label, "label column")
+        return cohort.with_column(settings.data.label, "label column")
     for name in cohort.samples:
         if folded(name) == folded(model.about.get("label")):
             return cohort, str(name)
@@ -92,7 +92,7 @@ def _score(model: Model, cohort: Cohort, column: str, log_proba: np.ndarray, con
         )
 
     patients = find_patients(
-        cohort.expression,
+        cohort.values,
         cohort.samples.index,
         *(cohort.samples[name] for name in patient_columns(cohort.samples)),
     )

@@ -5,16 +5,7 @@ from typing import Any
 
 from cage_torch.evaluation.splits import Plan
 from cage_torch.evaluation.task import Question
-
-
-@dataclass
-class FileSettings:
-    path: str | None = None
-    samples: str | None = None
-    label: str | None = None
-    genes_in: str = "auto"
-    id_column: str | None = None
-    decimal: str = "auto"
+from cage_torch.io.source import FileSettings
 
 
 @dataclass

@@ -8,21 +8,21 @@ import numpy as np
 import pandas as pd
 import torch
 
-from cage_torch.cohort import Cohort
+from cage_torch.cohort.cohort import Cohort
+from cage_torch.cohort.synthetic import make_synthetic
 from cage_torch.errors import InputError, folded, some
-from cage_torch.evaluation.labels import guess_label, with_column
 from cage_torch.evaluation.task import Question, Task, define_task, select
 from cage_torch.experiments.console import Console
 from cage_torch.experiments.settings import (
     DataSettings,
     DownloadSettings,
-    FileSettings,
     SyntheticSettings,
     ValidationSettings,
 )
 from cage_torch.io.bundled import LEUKEMIA
 from cage_torch.io.cohort_file import load_cohort
-from cage_torch.io.synthetic import make_synthetic
+from cage_torch.io.source import FileSettings, file_of, read_file
+from cage_torch.outcomes.classes.labels import guess_label
 
 # What each named cohort is asked, unless the user names another label.
 _QUESTIONS: dict[str, dict[str, Any]] = {
@@ -51,12 +51,6 @@ def locate(data: DataSettings, console: Console) -> Path | None:
     return LEUKEMIA if data.name == "leukemia" else None
 
 
-def file_of(settings: FileSettings) -> Path:
-    if not settings.path:
-        raise InputError("Name the expression file with data.path=FILE.")
-    return Path(settings.path).expanduser()
-
-
 def _require_relevant(data: DataSettings) -> None:
     """A setting for another kind of cohort must not be ignored: the wrong patients would be studied."""
     owners = {name: ["file"] for name in _values(data, FileSettings) if name != "label"}
@@ -66,13 +60,6 @@ def _require_relevant(data: DataSettings) -> None:
     for name, kinds in owners.items():
         if data.name not in kinds and getattr(data, name) != getattr(DataSettings, name):
             raise InputError(f"data.{name} does not apply to data={data.name}. Add data={kinds[0]}, or leave it out.")
-
-
-def read_file(settings: FileSettings, known_genes: pd.Index | None = None) -> Cohort:
-    from cage_torch.io.read import read_cohort
-
-    options: dict[str, Any] = _values(settings, FileSettings) | {"path": file_of(settings)}
-    return read_cohort(**options, known_genes=known_genes)
 
 
 def load_task(data: DataSettings, validation: ValidationSettings, path: Path | None, two_classes: bool) -> Task:
@@ -112,11 +99,11 @@ def _with_second_file(
     cohort: Cohort, question: Question, settings: ValidationSettings
 ) -> tuple[Cohort, Question, np.ndarray]:
     """Append a validation cohort, on the genes that both have."""
-    cohort, label = with_column(cohort, question.label or guess_label(cohort.samples), "label column")
+    cohort, label = cohort.with_column(question.label or guess_label(cohort.samples), "label column")
     second = read_file(replace(settings, label=settings.label or label), cohort.genes)
     if second.samples.shape[1] == 0:
         raise InputError(f"{settings.path} has no labels. Give its sample sheet in validation.samples.")
-    second, its_label = with_column(second, settings.label or label, "label column in the validation cohort named")
+    second, its_label = second.with_column(settings.label or label, "label column in the validation cohort named")
     position = second.find_genes(cohort.genes)
     if (position >= 0).mean() < 0.5:
         raise InputError(

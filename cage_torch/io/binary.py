@@ -8,12 +8,11 @@ import h5py
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import torch
 
-from cage_torch.annotations import as_text
-from cage_torch.cohort import Cohort, require_size
+from cage_torch.cohort import vocabulary
+from cage_torch.cohort.annotations import as_text
+from cage_torch.cohort.cohort import Cohort, require_size
 from cage_torch.errors import InputError
-from cage_torch.io import vocabulary
 from cage_torch.io.grid import Grid, is_annotation
 from cage_torch.io.numbers import Numbers, kinds
 
@@ -80,4 +79,4 @@ def read_h5ad(path: Path) -> Cohort:
     matrix = matrix.astype(np.float32, copy=False)
     values = matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
     annotations = (spelled(obs) if obs.shape[1] else obs).set_axis(obs.index.astype(str))
-    return Cohort(torch.from_numpy(values), var.index.astype(str), annotations)
+    return Cohort(values, var.index.astype(str), annotations)

@@ -3,7 +3,7 @@
 from importlib.resources import files
 from pathlib import Path
 
-from cage_torch.cohort import Cohort
+from cage_torch.cohort.cohort import Cohort
 from cage_torch.io.cohort_file import load_cohort
 
 LEUKEMIA = Path(str(files("cage_torch.data") / "leukemia.h5"))

@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from cage_torch.cohort import MAX_VALUES
+from cage_torch.cohort.cohort import MAX_VALUES
 from cage_torch.errors import InputError
 
 BLOCK_CHARACTERS = 2**21

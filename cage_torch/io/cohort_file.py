@@ -5,9 +5,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import torch
 
-from cage_torch.cohort import Cohort, require_size
+from cage_torch.cohort.cohort import Cohort, require_size
 from cage_torch.io import hdf5
 
 VERSION = 1
@@ -18,10 +17,10 @@ def save_cohort(cohort: Cohort, path: str | PathLike[str], *, compress: bool = F
     """Write a cohort as one HDF5 file, which `read_cohort` opens. Compressing it slows that down."""
     with hdf5.writing(path, "cohort", VERSION) as file:
         filters = {"compression": "gzip", "shuffle": True} if compress else {}
-        matrix = file.create_dataset("expression", tuple(cohort.expression.shape), np.float32, **filters)
+        matrix = file.create_dataset("expression", cohort.values.shape, np.float32, **filters)
         for start in range(0, len(matrix), SAMPLES_AT_ONCE):
-            rows = cohort.expression[start : start + SAMPLES_AT_ONCE]
-            matrix[start : start + SAMPLES_AT_ONCE] = rows.contiguous().numpy()
+            rows = cohort.values[start : start + SAMPLES_AT_ONCE]
+            matrix[start : start + SAMPLES_AT_ONCE] = np.ascontiguousarray(rows)
         hdf5.write_text(file, "genes", cohort.genes)
         hdf5.write_text(file, "samples", cohort.samples.index)
         annotations = file.create_group("annotations")
@@ -48,7 +47,7 @@ def load_cohort(path: Path) -> Cohort:
             else:
                 columns[name] = pd.Series(annotations[str(number)][:], ids)
         return Cohort(
-            torch.from_numpy(file["expression"].astype("f4")[:]),
+            file["expression"].astype("f4")[:],
             pd.Index(hdf5.read_text(file, "genes"), name="gene"),
             pd.DataFrame(columns, ids),
             hdf5.read_json(file, "origin"),

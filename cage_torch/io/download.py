@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 from filelock import FileLock
 
-from cage_torch.cohort import Cohort
+from cage_torch.cohort.cohort import Cohort
 from cage_torch.errors import InputError, Unreachable
 from cage_torch.io.atomic import sha256_of
 from cage_torch.io.cohort_file import save_cohort

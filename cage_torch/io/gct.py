@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from cage_torch.cohort import Cohort, require_size
+from cage_torch.cohort.cohort import Cohort, require_size
 from cage_torch.errors import InputError, some
 from cage_torch.io.cells import lines_of, open_text, text_blocks
 from cage_torch.io.grid import read_grid

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from cage_torch.cohort import Cohort
+from cage_torch.cohort.cohort import Cohort
 from cage_torch.errors import InputError
 from cage_torch.io.cells import lines_of, open_text, text_blocks
 from cage_torch.io.grid import read_grid

@@ -11,9 +11,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from cage_torch.cohort import require_size
+from cage_torch.cohort import vocabulary
+from cage_torch.cohort.cohort import require_size
 from cage_torch.errors import InputError, some
-from cage_torch.io import vocabulary
 from cage_torch.io.cells import Block
 from cage_torch.io.numbers import Numbers, kinds
 

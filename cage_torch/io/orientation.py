@@ -5,15 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-import torch
 
-from cage_torch.annotations import as_numbers
-from cage_torch.cohort import Cohort
+from cage_torch.cohort import vocabulary
+from cage_torch.cohort.annotations import as_numbers
+from cage_torch.cohort.cohort import Cohort
+from cage_torch.cohort.patients import may_name_patients
 from cage_torch.errors import InputError, pick, some
-from cage_torch.io import vocabulary
 from cage_torch.io.grid import Grid
 from cage_torch.io.sheet import Sheet, distinct_names
-from cage_torch.patients import may_name_patients
 
 
 @dataclass(frozen=True)
@@ -110,7 +109,7 @@ def genes_in_rows(grid: Grid, sheet: Sheet | None = None) -> Cohort:
     values, ids = grid.with_numbers(measured)
     rows = dict(zip(distinct_names(list(grid.text_rows)), grid.text_rows.values(), strict=True))
     samples = pd.DataFrame(rows, pd.Index(ids), dtype=object)
-    return Cohort(torch.from_numpy(values).mT, pd.Index(genes), samples, notes=tuple(grid.notes))
+    return Cohort(values.T, pd.Index(genes), samples, notes=tuple(grid.notes))
 
 
 def _genes_in_columns(grid: Grid, clues: Clues) -> Cohort:
@@ -144,7 +143,7 @@ def _genes_in_columns(grid: Grid, clues: Clues) -> Cohort:
         grid.notes.append(f"Took these columns as annotations, not genes: {some(samples.columns)}.")
     if grid.text_rows:
         grid.notes.append(f"Left out rows that hold text in place of numbers: {some(grid.text_rows)}.")
-    return Cohort(torch.from_numpy(values), pd.Index(genes), samples, notes=tuple(grid.notes))
+    return Cohort(values, pd.Index(genes), samples, notes=tuple(grid.notes))
 
 
 def _id_column(text: pd.DataFrame) -> int:

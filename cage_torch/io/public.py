@@ -10,8 +10,8 @@ from typing import IO
 
 import numpy as np
 
-from cage_torch.annotations import as_categories
-from cage_torch.cohort import Cohort
+from cage_torch.cohort.annotations import as_categories
+from cage_torch.cohort.cohort import Cohort
 from cage_torch.errors import InputError, folded, pick
 from cage_torch.io.download import PublicCohort, require_checksum
 from cage_torch.io.read import read_cohort
@@ -54,7 +54,7 @@ def _parse_aegis(source: Path, sha256: str | None, scratch: Path) -> Cohort:
     require_checksum(source, sha256)
     cohort = read_cohort(source)
     sizes = [sum(counts) for counts in AEGIS_TRIALS.values()]
-    if tuple(cohort.expression.shape) != (sum(sizes), AEGIS_PROBES):
+    if cohort.values.shape != (sum(sizes), AEGIS_PROBES):
         raise InputError(
             f"{source.name} has {len(cohort.samples):,} samples × {len(cohort.genes):,} probes, but GSE210271 "
             f"was published with {sum(sizes)} × {AEGIS_PROBES:,}. To analyse it anyway, use data=file."

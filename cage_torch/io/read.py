@@ -11,10 +11,11 @@ from pathlib import Path
 import pandas as pd
 import pyarrow as pa
 
-from cage_torch.annotations import typed
-from cage_torch.cohort import Cohort
+from cage_torch.cohort import vocabulary
+from cage_torch.cohort.annotations import typed
+from cage_torch.cohort.cohort import Cohort
 from cage_torch.errors import InputError, pick
-from cage_torch.io import binary, gct, geo, vocabulary
+from cage_torch.io import binary, gct, geo
 from cage_torch.io.cells import lines_of, open_text, text_blocks, worksheets
 from cage_torch.io.cohort_file import load_cohort
 from cage_torch.io.grid import Grid, read_grid

@@ -8,14 +8,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from cage_torch.annotations import as_categories
-from cage_torch.cohort import MAX_SAMPLES, Cohort
+from cage_torch.cohort import vocabulary
+from cage_torch.cohort.annotations import as_categories
+from cage_torch.cohort.cohort import MAX_SAMPLES, Cohort
+from cage_torch.cohort.identifiers import match_samples
+from cage_torch.cohort.patients import may_name_patients
 from cage_torch.errors import InputError, pick, some
-from cage_torch.identifiers import match_samples
-from cage_torch.io import vocabulary
 from cage_torch.io.cells import Block
 from cage_torch.io.grid import find_header
-from cage_torch.patients import may_name_patients
 
 
 def distinct_names(names: Sequence[str]) -> list[str]:

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from cage_torch.cohort import Cohort, require_size
+from cage_torch.cohort import vocabulary
+from cage_torch.cohort.cohort import Cohort, require_size
 from cage_torch.errors import InputError, some
-from cage_torch.io import vocabulary
 
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _DAY_MONTH = re.compile(r"(\d{1,2})[-./ ]+([a-z]{3})(?:[-./ ]\d{2,4})?")
@@ -26,7 +26,7 @@ _SYMBOLS = (
 
 def tidy(cohort: Cohort, path: Path) -> Cohort:
     require_size(len(cohort.samples), len(cohort.genes), path)
-    values = cohort.expression.numpy()
+    values = cohort.values
     if np.isinf(np.fmax.reduce(values, None)) or np.isinf(np.fmin.reduce(values, None)):
         samples, genes = np.isinf(values).nonzero()
         raise InputError(
@@ -46,7 +46,7 @@ def _one_row_a_sample(cohort: Cohort, path: Path) -> Cohort:
     repeated = ids.duplicated()
     for place in np.flatnonzero(repeated):
         pair = [int(np.argmax(ids == ids[place])), int(place)]
-        first, second = cohort.expression[pair].numpy()
+        first, second = cohort.values[pair]
         if not np.array_equal(first, second, equal_nan=True) or not cohort.samples.iloc[pair].T.pipe(
             lambda rows: rows.iloc[:, 0].equals(rows.iloc[:, 1])
         ):

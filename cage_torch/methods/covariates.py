@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from cage_torch.annotations import as_categories, as_numbers
+from cage_torch.cohort.annotations import as_categories, as_numbers
 from cage_torch.errors import InputError, folded, pick, some
 
 # Each covariate's categories, or None for a numeric one.

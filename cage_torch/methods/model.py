@@ -12,7 +12,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from cage_torch.cohort import Cohort
+from cage_torch.cohort.cohort import Cohort
 from cage_torch.device import Compute
 from cage_torch.errors import InputError, some
 from cage_torch.methods.covariates import Encoding, encode

@@ -13,6 +13,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 from torch import Tensor
 
+from cage_torch.cohort.patients import find_patients
 from cage_torch.device import Compute, full_precision
 from cage_torch.errors import InputError
 from cage_torch.methods.covariates import Encoding, encode, learn_encoding
@@ -21,7 +22,6 @@ from cage_torch.methods.predictor import Fit, Method
 from cage_torch.methods.scale import Scale
 from cage_torch.methods.training import Table, TrainingSet
 from cage_torch.models.validation import compute_after_fit, validated, warn_if_out_of_step
-from cage_torch.patients import find_patients
 from cage_torch.transform import Transform
 
 
@@ -59,7 +59,7 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
         training = TrainingSet(
             samples=np.arange(len(labels)),
             labels=labels,
-            groups=find_patients(matrix, ids, named),
+            groups=find_patients(matrix.cpu().numpy(), ids, named),
             classes=len(self.classes_),
             seed=(int(check_random_state(self.random_state).randint(2**31)),),
             covariates=None if clinical is None else encode(clinical, encoding),

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from cage_torch.cohort import Cohort
+from cage_torch.cohort.cohort import Cohort
 from cage_torch.errors import some
 from cage_torch.evaluation.rows import rows_of, set_errors
 from cage_torch.io.results import Results

@@ -2,9 +2,8 @@
 
 import numpy as np
 import pandas as pd
-import torch
 
-from cage_torch.cohort import Cohort, require_size
+from cage_torch.cohort.cohort import Cohort, require_size
 from cage_torch.errors import require_count
 
 FACTORS = 30
@@ -33,11 +32,11 @@ def make_synthetic(
     labels = rng.permutation(n_samples) % n_classes
     strength = np.arange(1, FACTORS + 1) ** -0.5
     loadings = rng.standard_normal((FACTORS, n_genes)) * (strength / np.linalg.norm(strength))[:, None]
-    spread = np.sqrt(1 + np.square(loadings).sum(0))
+    sd = np.sqrt(1 + np.square(loadings).sum(0))
     planted = rng.choice(n_genes, n_planted, replace=False)
-    shift = effect * spread[planted] * rng.choice([-1, 1], n_planted)
+    shift = effect * sd[planted] * rng.choice([-1, 1], n_planted)
     marks = (1 + np.arange(n_planted) % (n_classes if n_classes > 2 else 1)) % n_classes
-    level, unit = rng.uniform(4, 12, n_genes), rng.lognormal(-0.7, 0.3, n_genes) / spread
+    level, unit = rng.uniform(4, 12, n_genes), rng.lognormal(-0.7, 0.3, n_genes) / sd
 
     values = np.empty((n_samples, n_genes), np.float32)
     for start in range(0, n_samples, ROWS_AT_ONCE):
@@ -57,4 +56,4 @@ def make_synthetic(
         "source": f"Simulated with seed {seed}: {n_planted} planted genes with an effect of {effect:g} SD",
     }
     samples = pd.DataFrame({"label": np.array(names, object)[labels]}, index=ids)
-    return Cohort(torch.from_numpy(values), pd.Index(genes, name="gene"), samples, origin)
+    return Cohort(values, pd.Index(genes, name="gene"), samples, origin)

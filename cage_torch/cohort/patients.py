@@ -4,11 +4,10 @@ import hashlib
 
 import numpy as np
 import pandas as pd
-from torch import Tensor
 
-from cage_torch.annotations import as_categories
+from cage_torch.cohort.annotations import as_categories
+from cage_torch.cohort.identifiers import TCGA_BARCODE
 from cage_torch.errors import folded
-from cage_torch.identifiers import TCGA_BARCODE
 
 _PEOPLE = ("patient", "subject", "individual", "donor", "participant")
 _PATIENT_COLUMNS = frozenset(
@@ -33,7 +32,7 @@ def may_name_patients(key: str) -> bool:
     return key.removeprefix("bcr").startswith((*_PEOPLE, "case"))
 
 
-def find_patients(expression: Tensor, ids: pd.Index, *named: pd.Series | None) -> np.ndarray:
+def find_patients(expression: np.ndarray, ids: pd.Index, *named: pd.Series | None) -> np.ndarray:
     """Number the patients: samples are joined by a `named` value, a TCGA barcode or an identical profile."""
     barcodes = [found and found[1].upper() + found[2].upper() for found in map(TCGA_BARCODE.match, map(str, ids))]
     keys = [as_categories(column) for column in named if column is not None]
@@ -54,11 +53,11 @@ def join(*keys: pd.Series | np.ndarray) -> np.ndarray:
     return np.unique(leader, return_inverse=True)[1]
 
 
-def _profiles(expression: Tensor) -> pd.Series:
+def _profiles(expression: np.ndarray) -> pd.Series:
     """A key for each sample that might have a twin. A few genes rule most samples out cheaply."""
     keys = pd.Series([None] * len(expression), dtype=object)
     if expression.shape[1] >= FEWEST_TELLING_GENES:
-        glimpse = expression[:, :: -(-expression.shape[1] // 256)].cpu().numpy()
+        glimpse = expression[:, :: -(-expression.shape[1] // 256)]
         suspects = np.flatnonzero(pd.Series([row.tobytes() for row in glimpse]).duplicated(keep=False))
-        keys[suspects] = [hashlib.sha256(expression[i].cpu().numpy().tobytes()).digest() for i in suspects]
+        keys[suspects] = [hashlib.sha256(expression[i].tobytes()).digest() for i in suspects]
     return keys

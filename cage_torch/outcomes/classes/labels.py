@@ -5,8 +5,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from cage_torch.annotations import as_categories, as_numbers
-from cage_torch.cohort import Cohort
+from cage_torch.cohort.annotations import as_categories, as_numbers
 from cage_torch.errors import InputError, folded, pick, some
 
 REST = "rest"
@@ -25,16 +24,6 @@ _LABEL_NAMES = (
 _NEGATIVE = re.compile(
     r"n|-|wt|good|false|(.*[\W_])?(non?|not|neg(ative)?|normal|controls?|ctrl|healthy|benign|untreated)([\W_].*)?", re.I
 )
-
-
-def with_column(cohort: Cohort, wanted: object, what: str) -> tuple[Cohort, str]:
-    """Find an annotation by name. One that a table listed among its genes is taken out of them."""
-    names = list(cohort.samples.columns)
-    if str(wanted) in cohort.genes and folded(wanted) not in map(folded, names):
-        return cohort.genes_as_annotations(cohort.genes.get_indexer([str(wanted)])), str(wanted)
-    if not names:
-        raise InputError(f"There is no {what} '{wanted}': the cohort has no annotations. Give them in data.samples.")
-    return cohort, pick(wanted, names, what)
 
 
 def guess_label(annotations: pd.DataFrame) -> str:

@@ -1,0 +1,1 @@
+"""A cohort, and what its sample IDs, gene IDs and annotations mean. NumPy and pandas only."""
