@@ -4,9 +4,9 @@ import os
 import sys
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
-__version__ = "0.2.0"
+__version__ = "0.3.0.dev0"
 
 # By default, PyTorch's idle threads spin. That gains nothing here, and when another program wants the same
 # cores it makes a study ten times slower. OpenMP reads this once, when PyTorch loads.
@@ -21,29 +21,70 @@ if (Path(__file__).parents[1] / "configs" / "quiet.yaml").exists():
 
 # Resolved on first use, so that a command pays only for the libraries that it needs.
 _HOMES = {
-    "CageClassifier": "models.cage",
+    "CageClassifier": "estimators.cage",
     "Cohort": "cohort.cohort",
-    "GuidedSubsetClassifier": "models.guided",
+    "GuidedSubsetClassifier": "estimators.guided",
     "InputError": "errors",
-    "PCA": "models.pca",
-    "RandomSubsetClassifier": "models.averaging",
-    "fit_logistic": "models.logistic",
+    "Model": "model.model",
+    "PCA": "estimators.pca",
+    "RandomSubsetClassifier": "estimators.averaging",
+    "Study": "study.result",
+    "evaluate": "study.evaluate",
+    "fit_logistic": "estimators.logistic",
     "load_leukemia": "io.bundled",
-    "load_model": "io.model_file",
+    "load_model": "model.file",
     "make_synthetic": "cohort.synthetic",
-    "matryoshka": "models.separation",
-    "minimum_misclassifications": "models.separation",
+    "matryoshka": "learners.matryoshka.functions",
+    "minimum_misclassifications": "learners.matryoshka.functions",
     "read_cohort": "io.read",
     "save_cohort": "io.cohort_file",
-    "save_model": "models.saving",
+    "save_model": "estimators.saving",
 }
-__all__ = list(_HOMES)
+__all__ = [
+    "PCA",
+    "CageClassifier",
+    "Cohort",
+    "GuidedSubsetClassifier",
+    "InputError",
+    "Model",
+    "RandomSubsetClassifier",
+    "Study",
+    "evaluate",
+    "fit_logistic",
+    "load_leukemia",
+    "load_model",
+    "make_synthetic",
+    "matryoshka",
+    "minimum_misclassifications",
+    "read_cohort",
+    "save_cohort",
+    "save_model",
+]
 
+if TYPE_CHECKING:
+    from cage_torch.cohort.cohort import Cohort
+    from cage_torch.cohort.synthetic import make_synthetic
+    from cage_torch.errors import InputError
+    from cage_torch.estimators.averaging import RandomSubsetClassifier
+    from cage_torch.estimators.cage import CageClassifier
+    from cage_torch.estimators.guided import GuidedSubsetClassifier
+    from cage_torch.estimators.logistic import fit_logistic
+    from cage_torch.estimators.pca import PCA
+    from cage_torch.estimators.saving import save_model
+    from cage_torch.io.bundled import load_leukemia
+    from cage_torch.io.cohort_file import save_cohort
+    from cage_torch.io.read import read_cohort
+    from cage_torch.learners.matryoshka.functions import matryoshka, minimum_misclassifications
+    from cage_torch.model.file import load_model
+    from cage_torch.model.model import Model
+    from cage_torch.study.evaluate import evaluate
+    from cage_torch.study.result import Study
+else:
 
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:

@@ -1,17 +1,18 @@
 """`python -m cage_torch.convert`: store any supported file as a cohort file."""
 
 from dataclasses import replace
-from pathlib import Path
 from typing import cast
 
 from omegaconf import DictConfig, OmegaConf
 
 from cage_torch.cli.command import command
+from cage_torch.cli.settings import ConvertSettings
 from cage_torch.cli.terminal import Terminal
 from cage_torch.errors import InputError, some
-from cage_torch.experiments.settings import ConvertSettings
-from cage_torch.io.atomic import protect, sha256_of
+from cage_torch.io import hdf5
 from cage_torch.io.cohort_file import save_cohort
+from cage_torch.io.outputs import claim, sha256_of
+from cage_torch.io.paths import user_path
 from cage_torch.io.source import file_of, read_file
 from cage_torch.outcomes.classes.labels import read_labels
 from cage_torch.reporting.text import outline
@@ -19,8 +20,8 @@ from cage_torch.reporting.text import outline
 
 def convert(config: DictConfig) -> None:
     settings, console = cast(ConvertSettings, OmegaConf.to_object(config)), Terminal()
-    out = Path(settings.out).expanduser()
-    protect([settings.data.path, settings.data.samples], [out])
+    out = user_path(settings.out)
+    claim([hdf5.output(out, "cohort")], [settings.data.path, settings.data.samples])
     if out.suffix.lower() not in (".h5", ".hdf5"):
         raise InputError(f"The cohort file is HDF5, so out must end in .h5, unlike {out}.")
     cohort, counts = read_file(settings.data), ""

@@ -1,5 +1,6 @@
 """Where the arithmetic runs, and the one memory budget that sizes every chunk of it."""
 
+import math
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -31,8 +32,8 @@ class Compute:
         name = str(device).strip().lower()
         if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", name):
             raise InputError(f"device must be auto, cpu, cuda or cuda:N, not '{device}'.")
-        if memory_gb is not None and not memory_gb > 0:
-            raise InputError(f"memory_gb must be above 0, not {memory_gb}.")
+        if memory_gb is not None and not 0 < memory_gb * 2**30 < math.inf:
+            raise InputError(f"memory_gb must be a finite number above 0, not {memory_gb}.")
         if name == "auto":
             name = "cuda" if torch.cuda.is_available() else "cpu"
         chosen, budget = torch.device(name), CPU_BUDGET

@@ -1,4 +1,4 @@
-"""Stratified partitions that keep groups whole, and the random streams that draw them."""
+"""Partitions and permutations that keep groups whole, and the random streams that draw them."""
 
 from collections.abc import Sequence
 from enum import IntEnum
@@ -25,14 +25,14 @@ def generator(seed: Seed, stream: Stream) -> np.random.Generator:
     return np.random.default_rng([stream, len(seed), *seed])
 
 
-def partition(labels: np.ndarray, groups: np.ndarray, shares: Sequence[float], rng: np.random.Generator) -> np.ndarray:
-    """Assign each sample to a part, so that each part gets about its share of every class.
+def partition(strata: np.ndarray, groups: np.ndarray, shares: Sequence[float], rng: np.random.Generator) -> np.ndarray:
+    """Assign each sample to a part, so that each part gets about its share of every stratum.
 
-    Groups are placed largest first, in random order, each in the part that most lacks its classes.
+    Groups are placed largest first, in random order, each in the part that most lacks its strata.
     """
     _, group_of = np.unique(groups, return_inverse=True)
-    counts = np.zeros((group_of.max() + 1, labels.max() + 1))
-    np.add.at(counts, (group_of, labels), 1)
+    counts = np.zeros((group_of.max() + 1, strata.max() + 1))
+    np.add.at(counts, (group_of, strata), 1)
     order = rng.permutation(len(counts))
     order = order[np.lexsort((counts[order].argmax(1), -counts[order].sum(1)))]
     parts = np.empty(len(counts), np.int64)
@@ -42,20 +42,40 @@ def partition(labels: np.ndarray, groups: np.ndarray, shares: Sequence[float], r
 
 # Repeats and permutations mostly ask the same question, as they only reorder groups that are alike.
 @lru_cache(64)
-def _place(class_counts: bytes, classes: int, shares: tuple[float, ...]) -> tuple[int, ...]:
+def _place(stratum_counts: bytes, strata: int, shares: tuple[float, ...]) -> tuple[int, ...]:
     """The part of each group in turn."""
-    counts = np.frombuffer(class_counts).reshape(-1, classes)
+    counts = np.frombuffer(stratum_counts).reshape(-1, strata)
     # The small constant breaks ties towards the emptiest part overall.
     pull = counts / counts.sum(0).clip(1) + 1e-9
     offset = (pull * counts).sum(1) / 2
-    share, held, parts = np.array(shares), np.zeros((len(shares), classes)), []
+    share, held, parts = np.array(shares), np.zeros((len(shares), strata)), []
     for group in range(len(counts)):
-        parts.append(part := int(((held @ pull[group] + offset[group]) / share).argmin()))
+        part = int(((held @ pull[group] + offset[group]) / share).argmin())
+        parts.append(part)
         held[part] += counts[group]
     return tuple(parts)
 
 
-def k_folds(labels: np.ndarray, groups: np.ndarray, folds: int, rng: np.random.Generator) -> np.ndarray:
+def k_folds(strata: np.ndarray, groups: np.ndarray, folds: int, rng: np.random.Generator) -> np.ndarray:
     """Each sample's fold, numbered from 0. With fewer groups than `folds`, each group is a fold."""
     folds = min(folds, len(np.unique(groups)))
-    return np.unique(partition(labels, groups, [1 / folds] * folds, rng), return_inverse=True)[1]
+    return np.unique(partition(strata, groups, [1 / folds] * folds, rng), return_inverse=True)[1]
+
+
+def permute(targets: np.ndarray, groups: np.ndarray, patients: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """For each sample, the one whose target it takes. Groups with one target trade it whole; others shuffle within."""
+    source = np.arange(len(targets))
+    if not len(targets):
+        return source
+    order = np.argsort(groups, kind="stable")
+    uniform = []
+    for members in np.split(order, np.flatnonzero(np.diff(groups[order])) + 1):
+        if (targets[members] == targets[members[0]]).all():
+            uniform.append(members)
+        elif len(set(patients[members])) > 1:
+            source[members] = members[permute(targets[members], patients[members], patients[members], rng)]
+        else:
+            source[members] = rng.permutation(members)
+    for members, other in zip(uniform, rng.permutation(len(uniform)), strict=True):
+        source[members] = np.resize(uniform[other], len(members))
+    return source

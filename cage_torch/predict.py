@@ -5,12 +5,13 @@ from typing import cast
 from omegaconf import DictConfig, OmegaConf
 
 from cage_torch.cli.command import command
-from cage_torch.cli.terminal import Terminal
-from cage_torch.experiments.prediction import predict
-from cage_torch.experiments.settings import PredictSettings
+from cage_torch.cli.settings import PredictSettings
 
 
 def main(config: DictConfig) -> None:
+    from cage_torch.cli.prediction import predict
+    from cage_torch.cli.terminal import Terminal
+
     predict(cast(PredictSettings, OmegaConf.to_object(config)), Terminal())
 
 

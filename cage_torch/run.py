@@ -6,22 +6,21 @@ from hydra.core.config_store import ConfigStore
 
 from cage_torch.cli.command import command
 from cage_torch.cli.job import job
-from cage_torch.cli.sweep import resumable_folder
-from cage_torch.experiments.averaging import AveragingStudy
-from cage_torch.experiments.cage import CageStudy
-from cage_torch.experiments.classify import ClassifyStudy
-from cage_torch.experiments.matryoshka import MatryoshkaStudy
-from cage_torch.experiments.settings import RunSettings
+from cage_torch.cli.settings import RunSettings
+from cage_torch.cli.sweep import resumable_folder, surviving_killed_workers
+from cage_torch.learners.registry import EXPERIMENTS
 
 
 def main() -> None:
-    for study in (AveragingStudy, CageStudy, ClassifyStudy, MatryoshkaStudy):
-        ConfigStore.instance().store(study.name, study, group="study", package="_global_.model")
+    for name, experiment in EXPERIMENTS.items():
+        settings = {"model": experiment(), "evaluation": dict(experiment.plan)}
+        ConfigStore.instance().store(name, settings, group="experiment", package="_global_")
     # Hydra takes its overrides only as one unbroken run of arguments.
     overrides = [each for each in sys.argv[1:] if each not in ("-m", "--multirun")]
     if len(overrides) < len(sys.argv) - 1:
         sys.argv[1:] = ["--multirun", *resumable_folder(overrides), *overrides]
-    command("run", RunSettings, job)
+    with surviving_killed_workers():
+        command("run", RunSettings, job)
 
 
 if __name__ == "__main__":

@@ -28,6 +28,8 @@ hydra:
         cage_aegis   the same on GSE210271, trained on AEGIS-1 and validated on AEGIS-2
         matryoshka   small gene sets that each separate the classes
 
+      compare=[elastic_net,random_forest] runs rivals on the same splits.
+
       data=
         leukemia     the bundled cohort (the default); works offline
         file         your own: data.path, and data.samples if the labels are in a second file

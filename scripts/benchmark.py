@@ -8,7 +8,7 @@ from benchmarks.measure import Options
 
 from cage_torch.device import Compute
 
-SECTIONS = ("engine", "study", "reading", "cage", "matryoshka", "guided", "breadth", "calls")
+SECTIONS = ("engine", "study", "reading", "cage", "matryoshka", "guided", "breadth", "calls", "rivals")
 
 
 def main() -> None:
@@ -16,6 +16,7 @@ def main() -> None:
     parser.add_argument("sections", nargs="*", help=f"any of: {', '.join(SECTIONS)}, all (default: engine)")
     parser.add_argument("--device", default="auto", help="auto, cpu, cuda or cuda:N")
     parser.add_argument("--cohorts", type=Path, help="a folder of real cohorts; see docs/benchmarks.md")
+    parser.add_argument("--corpus", type=Path, help="the folder of the corpus; see docs/benchmarks.md")
     parser.add_argument("--quick", action="store_true", help="fewer and smaller cases")
     arguments = parser.parse_args()
     sections = SECTIONS if "all" in arguments.sections else arguments.sections or ["engine"]
@@ -25,7 +26,7 @@ def main() -> None:
     for name in sections:
         section = import_module(f"benchmarks.{name}")
         print(f"\n## {name}\n\n{section.__doc__}\n")
-        section.run(Options(arguments.device, arguments.cohorts, arguments.quick))
+        section.run(Options(arguments.device, arguments.cohorts, arguments.quick, arguments.corpus))
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from cage_torch import read_cohort, save_cohort
-from cage_torch.io.atomic import sha256_of
+from cage_torch.io.outputs import sha256_of
 
 # Reading the slots as attributes spares loading Bioconductor.
 EXPORT = """

@@ -7,50 +7,47 @@ matryoshka   how often sets are called smaller than chance gives, on pure noise
 
 import argparse
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
+from unittest.mock import patch
 
 import numpy as np
-import pandas as pd
 from benchmarks.measure import header, row
 from joblib import Parallel, delayed
 
-from cage_torch import Cohort, make_synthetic
+from cage_torch import evaluate, make_synthetic
 from cage_torch.device import Compute
-from cage_torch.evaluation.evaluate import Contender, Evaluator
-from cage_torch.evaluation.intervals import estimate, p_value
-from cage_torch.evaluation.metrics import METRICS, score
-from cage_torch.evaluation.splits import Plan
-from cage_torch.evaluation.task import Question, define_task
-from cage_torch.experiments.console import Console
-from cage_torch.experiments.matryoshka import MatryoshkaStudy
-from cage_torch.methods.averaging import Averaging
-from cage_torch.methods.cage import Cage
-from cage_torch.methods.guided import Guided
-from cage_torch.methods.method2 import Vote
-from cage_torch.methods.predictor import Fit, Method
-from cage_torch.methods.training import Table, TrainingSet
-from cage_torch.transform import Transform
+from cage_torch.learners.baselines import NO_GENES
+from cage_torch.learners.experiment import Context
+from cage_torch.learners.learner import Contender, Fit, Learner
+from cage_torch.learners.registry import EXPERIMENTS
+from cage_torch.learners.training import Table, TrainingSet
+from cage_torch.outcomes.classes.metrics import METRICS, score
+from cage_torch.significance import LEVEL
 
-MODELS: dict[str, Method] = {"averaging": Averaging(), "guided": Guided(), "cage": Cage(), "matryoshka": Vote()}
+MODELS: dict[str, dict] = {"averaging": {"subset_size": 50}, "classify": {}, "cage": {}, "matryoshka": {"max_sets": 1}}
 # Patients, planted genes and their effect.
 SETTINGS = {"noise": (80, 0, 0.0), "weak": (80, 20, 0.5), "strong": (80, 20, 1.0), "small": (30, 20, 1.0)}
 NEW_PATIENTS = 1000
 
 
-def evaluator_of(cohort: Cohort, plan: Plan, seed: int) -> Evaluator:
-    return Evaluator(define_task(cohort, Question()), plan, seed, Compute.choose())
-
-
-def evaluated(evaluator: Evaluator, model: str) -> dict[str, pd.DataFrame]:
-    return evaluator.evaluate([Contender(model, MODELS[model])], lambda done, total: None)
-
-
 def noise_trial(model: str, permutations: int, seed: int) -> list[float]:
     cohort = make_synthetic(150, 20_000, 0, seed=seed)
-    tables = evaluated(evaluator_of(cohort, Plan(permutations=permutations), seed), model)
-    means = tables["metrics"].groupby("model")[["auc", "log_loss"]].mean()
-    auc, excess = means.loc[model, "auc"], means.loc[model, "log_loss"] - means.loc["no_genes", "log_loss"]
-    return [auc, excess, p_value(auc, tables["permutations"]["auc"].to_numpy()) <= 0.05 if permutations else np.nan]
+    study = evaluate(
+        cohort, experiment=model, model=MODELS[model], scheme="cv", repeats=1, permutations=permutations, seed=seed
+    )
+    own, null = (entry.rows(study.metrics)[["auc", "log_loss"]].mean() for entry in (study.main, NO_GENES))
+    test = study.permutation_test
+    return [own["auc"], own["log_loss"] - null["log_loss"], test.p_value <= LEVEL if test else np.nan]
+
+
+class Remembering:
+    def __init__(self, learner: Learner, fits: list[Fit]) -> None:
+        self.learner, self.fits = learner, fits
+
+    def fit(self, table: Table, sets: Sequence[TrainingSet]) -> list[Fit]:
+        self.fits += self.learner.fit(table, sets)
+        return self.fits[-len(sets) :]
 
 
 def coverage_trial(model: str, setting: str, seed: int) -> list[bool]:
@@ -61,29 +58,32 @@ def coverage_trial(model: str, setting: str, seed: int) -> list[bool]:
     patients, planted, effect = SETTINGS[setting]
     population = make_synthetic(patients + NEW_PATIENTS, 1000, planted, effect, seed=seed)
     studied = population.samples.groupby("label").cumcount().to_numpy() < patients // 2
-    evaluator, fits = evaluator_of(population.take_samples(studied), Plan(repeats=2), seed), []
+    experiment, fits = EXPERIMENTS[model](**MODELS[model]), list[Fit]()
+    usual = experiment.contenders
 
-    def remembering(table: Table, sets: Sequence[TrainingSet]) -> list[Fit]:
-        fits.extend(MODELS[model](table, sets))
-        return fits[-len(sets) :]
+    def remembering(self: object, context: Context) -> list[Contender]:
+        main = usual(context)[0]
+        return [replace(main, learner=Remembering(main.learner, fits))]
 
-    contender = Contender(model, remembering)
-    tables = evaluator.evaluate([contender], lambda done, total: None)
-    evaluator.fit_whole(contender)
-    found = estimate(tables["metrics"], tables["predictions"], evaluator.task.classes, [])
-    found = found.set_index(["model", "metric"]).loc[model]
+    with patch.object(type(experiment), "contenders", remembering):
+        study = evaluate(
+            population.take_samples(studied), experiment=experiment, scheme="cv", repeats=2, permutations=0, seed=seed
+        )
+    found = study.main.rows(study.estimates).set_index("metric")
 
-    new, compute = population.take_samples(~studied), evaluator.compute
-    table, everyone = Table.of(new.expression, Transform(), compute), compute.tensor(np.arange(NEW_PATIENTS))
-    said = [fit.predictor.log_proba(fit.predictor.scores(table, everyone)).cpu().numpy() for fit in fits]
+    new, compute = population.take_samples(~studied), Compute.choose()
+    table, everyone = Table(new.expression.mT.to(compute.device), compute), compute.tensor(np.arange(NEW_PATIENTS))
+    said = [fit.predictor.predict(table, everyone, None).cpu().numpy() for fit in fits]
     truth = score(np.stack(said), (new.samples["label"] == "case").to_numpy(int))
     covered = [found.loc[name, "low"] <= truth[name][:-1].mean() <= found.loc[name, "high"] for name in METRICS]
     return [*covered, found.loc["auc", "low"] > truth["auc"][-1]]
 
 
 def matryoshka_trial(seed: int) -> list[bool]:
-    evaluator = evaluator_of(make_synthetic(30, 500, 0, seed=seed), Plan(folds=2), seed)
-    return [MatryoshkaStudy(max_sets=1).run(evaluator, Console()).facts["matryoshka"]["p_value"] <= 0.05]
+    study = evaluate(
+        make_synthetic(30, 500, 0, seed=seed), experiment="matryoshka", model={"max_sets": 1}, folds=2, seed=seed
+    )
+    return [study.verdict.convincing]
 
 
 def repeat(trial: Callable[[int], list], trials: int) -> list[str]:
@@ -100,7 +100,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("study", choices=["noise", "coverage", "matryoshka"])
     parser.add_argument("--trials", type=int, default=100)
-    parser.add_argument("--models", nargs="+", choices=list(MODELS), default=["averaging", "guided"])
+    parser.add_argument("--models", nargs="+", choices=list(MODELS), default=["averaging", "classify"])
     parser.add_argument("--permutations", type=int, default=19)
     arguments = parser.parse_args()
     trials = arguments.trials

@@ -8,7 +8,7 @@ import pytest
 import torch
 from hypothesis import settings
 
-from cage_torch import make_synthetic, solvers
+from cage_torch import engine, make_synthetic
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("quick")
@@ -26,8 +26,8 @@ def device(request):
 def bfgs_flavour(request, monkeypatch):
     """Run the test again with the PyTorch primitives, which a GPU uses, on the CPU."""
     if request.param == "pytorch":
-        monkeypatch.delattr(solvers, "compiled", raising=False)
-        monkeypatch.setitem(sys.modules, "cage_torch.solvers.compiled", None)
+        monkeypatch.delattr(engine, "compiled", raising=False)
+        monkeypatch.setitem(sys.modules, "cage_torch.engine.compiled", None)
 
 
 @pytest.fixture

@@ -10,9 +10,9 @@ from sklearn.metrics import log_loss
 
 from cage_torch import CageClassifier, fit_logistic
 from cage_torch.device import Compute
-from cage_torch.methods.cage import fit_curves
-from cage_torch.methods.orderings import METHODS, orderings
-from cage_torch.methods.training import Table, TrainingSet
+from cage_torch.learners.cage.learner import METHODS, fit_curves
+from cage_torch.learners.cage.orderings import orderings
+from cage_torch.learners.training import Table, TrainingSet
 
 
 def test_rankings_and_losses_match_r(device):
@@ -98,8 +98,8 @@ def test_many_training_sets_are_ranked_as_each_would_be_alone(seed, dtype):
     for each, result in zip(sets, found, strict=True):
         own = pd.DataFrame(X[each.samples], dtype=float)
         own = own.fillna(own.mean()).to_numpy()
-        fits = fit_logistic(own, each.labels, np.arange(400)[:, None], l2=0, device="cpu")
-        losses = np.logaddexp(0, -(own * fits.coef.T + fits.intercept) * (2 * each.labels - 1)[:, None]).sum(0)
+        fits = fit_logistic(own, each.targets, np.arange(400)[:, None], l2=0, device="cpu")
+        losses = np.logaddexp(0, -(own * fits.coef.T + fits.intercept) * (2 * each.targets - 1)[:, None]).sum(0)
         assert result["ranked_genes"].order.tolist() == list(losses.argsort()[:8])
 
 
@@ -110,6 +110,8 @@ def test_constant_genes_change_no_curve(method, dtype, device, rng):
     y = np.arange(43) % 2
     X = (rng.normal(size=(43, 60)) + 0.5 * y[:, None]).astype(dtype)
     wider = np.column_stack([X, np.tile([0, 2.01, 0.1, 1e4 / 3], (43, 1)).astype(dtype)])
-    plain, padded = (CageClassifier(method, None, device, 4).fit(each, y) for each in (X, wider))
+    plain, padded = (
+        CageClassifier(method, None, device, 4, value_transform="none").fit(each, y) for each in (X, wider)
+    )
     pd.testing.assert_frame_equal(padded.curves_, plain.curves_, atol=1e-7)
     np.testing.assert_allclose(padded.predict_proba(wider + (np.arange(64) >= 60)), plain.predict_proba(X), atol=1e-6)

@@ -8,6 +8,7 @@ from conftest import ROOT, python
 from sklearn.metrics import log_loss, roc_auc_score
 
 from cage_torch import load_model, make_synthetic
+from cage_torch.learners.registry import EXPERIMENTS
 
 SMALL = ("data=synthetic", "data.n_samples=40", "data.n_genes=160", "data.effect=2")
 FILE = ("data=file", "data.path=expr.tsv.gz", "data.samples=samples.csv")
@@ -54,7 +55,9 @@ def test_the_default_command(tmp_path):
     assert load_model(folder / "model.h5").predictor.genes.shape == (50, 100)
 
 
-@pytest.mark.parametrize("experiment", sorted(path.stem for path in (ROOT / "configs" / "experiment").iterdir()))
+@pytest.mark.parametrize(
+    "experiment", [*EXPERIMENTS, *sorted(path.stem for path in (ROOT / "configs" / "experiment").iterdir())]
+)
 def test_every_experiment_runs_on_any_cohort(experiment, cli, tmp_path):
     small = {"cage": ["model.max_features=25"], "matr": ["model.shuffles=19", "model.minimal=true"]}.get(
         experiment[:4], []
@@ -64,7 +67,9 @@ def test_every_experiment_runs_on_any_cohort(experiment, cli, tmp_path):
     metrics = pd.read_csv(tmp_path / "out" / "metrics.csv")
     assert set(metrics["cohort"]) == {"synthetic (simulated)"}
     assert metrics[["accuracy", "sensitivity", "specificity", "auc", "log_loss"]].notna().all(axis=None)
-    assert (tmp_path / "out" / "model.h5").exists() == (experiment != "matryoshka")
+    assert (tmp_path / "out" / "model.h5").exists() == (
+        experiment not in ("matryoshka", "elastic_net", "random_forest")
+    )
 
 
 @pytest.mark.parametrize(

@@ -13,18 +13,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cage_torch import fit_logistic
-from cage_torch.solvers import design
+from cage_torch.engine import design
 
 numba = pytest.importorskip("numba")
 from numba.core.caching import UserProvidedCacheLocator  # noqa: E402
 
-from cage_torch.solvers import compiled, kernels  # noqa: E402
+from cage_torch.engine import compiled, kernels  # noqa: E402
 
 FIT = (
     "import sys, numpy as np; from cage_torch import fit_logistic\n"
     "X = np.random.default_rng(0).normal(size=(30, 4))\n"
     "print(fit_logistic(X, X[:, 0] > 0, [[0, 1]], device='cpu').coef[0, 0])\n"
-    "print('cage_torch.solvers.compiled' in sys.modules)"
+    "print('cage_torch.engine.compiled' in sys.modules)"
 )
 
 
@@ -81,7 +81,7 @@ def test_several_threads_may_fit_at_once(batch):
 def test_bfgs_itself_solves_ordinary_problems(batch, bfgs_flavour, monkeypatch):
     """Newton's method would hide a broken kernel, but for the time that it takes."""
     expected = fit_logistic(*batch, exact=True, device="cpu").coef
-    monkeypatch.setattr("cage_torch.solvers.newton.solve", None)
+    monkeypatch.setattr("cage_torch.engine.newton.solve", None)
     np.testing.assert_allclose(fit_logistic(*batch, device="cpu").coef, expected, atol=1e-3)
 
 
@@ -94,14 +94,14 @@ def test_switching_numba_off_leaves_the_work_to_pytorch(tmp_path):
 
 def test_compiled_code_is_kept_until_the_algorithm_changes(tmp_path):
     shutil.copytree(ROOT / "cage_torch", tmp_path / "cage_torch", ignore=shutil.ignore_patterns("__pycache__"))
-    script = f"{FIT}\nfrom cage_torch.solvers import compiled\n"
+    script = f"{FIT}\nfrom cage_torch.engine import compiled\n"
     script += "print(len(compiled._entry_points(stored=True)['solve'].stats.cache_hits))"
 
     def hits():
         return int(python("-c", script, cwd=tmp_path).stdout.split()[-1])
 
     assert (hits(), hits()) == (0, 1)
-    with open(tmp_path / "cage_torch" / "solvers" / "bfgs.py", "a") as source:
+    with open(tmp_path / "cage_torch" / "engine" / "bfgs.py", "a") as source:
         source.write("TOLERANCE = 1e-4\n")
     assert hits() == 0
 

@@ -8,20 +8,13 @@ from cage_torch import (
     CageClassifier,
     GuidedSubsetClassifier,
     RandomSubsetClassifier,
+    evaluate,
     fit_logistic,
     make_synthetic,
     matryoshka,
 )
 from cage_torch.device import Compute
-from cage_torch.evaluation.evaluate import Evaluator
-from cage_torch.evaluation.splits import Plan
-from cage_torch.evaluation.task import Question, define_task
-from cage_torch.experiments.averaging import AveragingStudy
-from cage_torch.experiments.cage import CageStudy
-from cage_torch.experiments.classify import ClassifyStudy
-from cage_torch.experiments.console import Console
-from cage_torch.experiments.matryoshka import MatryoshkaStudy
-from cage_torch.solvers import bfgs
+from cage_torch.engine import bfgs
 
 COHORT = make_synthetic(40, 60, 6, 1.5)
 X, Y = COHORT.expression.numpy(), (COHORT.samples["label"] == "case").to_numpy()
@@ -36,12 +29,13 @@ CALLS = {
     "guided": lambda device: GuidedSubsetClassifier(0, device, [0]).fit(GAPPY, np.arange(40) % 3).predict_proba(X),
     "matryoshka": lambda device: np.concatenate(matryoshka(X, Y, max_sets=2, device=device).sets),
 }
-STUDIES = [
-    AveragingStudy([5], None, 4),
-    ClassifyStudy(2, 1),
-    CageStudy(max_features=3, n_probes=30),
-    MatryoshkaStudy(False, 2, 1, 19),
-]
+STUDIES = {
+    "averaging": {"subset_size": 5, "n_candidates": 4},
+    "classify": {"n_candidates": 2, "inner_repeats": 1},
+    "cage": {"max_features": 3, "n_probes": 30},
+    "matryoshka": {"max_sets": 2, "first_sets": 1, "shuffles": 19},
+    "elastic_net": {},
+}
 
 
 @pytest.fixture
@@ -54,9 +48,9 @@ def pretend(monkeypatch):
     return PretendGpu()
 
 
-def run_study(study, compute, repeats=1):
-    evaluator = Evaluator(define_task(COHORT, Question()), Plan("holdout", repeats, permutations=1), 0, compute)
-    return study.run(evaluator, Console()).tables["predictions"]
+def run_study(study, device, repeats=1, **options):
+    plan = {"scheme": "holdout", "repeats": repeats, "permutations": 1}
+    return evaluate(COHORT, experiment=study, model=STUDIES[study], device=device, **plan, **options).predictions
 
 
 def test_the_pretend_gpu_catches_a_tensor_on_the_wrong_device(pretend):
@@ -80,29 +74,27 @@ def test_no_tensor_is_made_on_the_wrong_device(name, pretend):
     np.testing.assert_allclose(result, CALLS[name]("cpu"), atol=1e-3)
 
 
-@pytest.mark.parametrize("study", STUDIES, ids=lambda study: study.name)
+@pytest.mark.parametrize("study", STUDIES)
 def test_whole_studies_stay_on_the_device(study, pretend):
     with pretend:
-        there = run_study(study, pretend.compute)
-    np.testing.assert_allclose(
-        there["probability_case"], run_study(study, Compute.choose("cpu"))["probability_case"], atol=1e-3
-    )
+        there = run_study(study, "cuda")
+    np.testing.assert_allclose(there["probability_case"], run_study(study, "cpu")["probability_case"], atol=1e-3)
 
 
 def waits_of(study, repeats):
     with PretendGpu() as gpu:
-        run_study(study, gpu.compute, repeats)
+        run_study(study, "cuda", repeats)
     return gpu.waits.total()
 
 
-@pytest.mark.parametrize("study", STUDIES[:2], ids=lambda study: study.name)
-def test_the_host_does_not_wait_for_each_split(study):
+@pytest.mark.parametrize("study", ["averaging", "classify"])
+def test_the_host_does_not_wait_for_each_split(study, pretend):
     assert waits_of(study, 12) - waits_of(study, 2) < 5
 
 
-def test_cage_does_not_wait_for_each_fold():
+def test_cage_does_not_wait_for_each_fold(pretend):
     """Sixty more training sets add waits only as their slowest fit takes more Newton steps."""
-    assert waits_of(STUDIES[2], 12) - waits_of(STUDIES[2], 2) < 20
+    assert waits_of("cage", 12) - waits_of("cage", 2) < 20
 
 
 @pytest.mark.parametrize("name", CALLS)
@@ -110,9 +102,9 @@ def test_every_device_agrees_with_the_cpu(name, device):
     np.testing.assert_allclose(CALLS[name](device), CALLS[name]("cpu"), atol=1e-3)
 
 
-@pytest.mark.parametrize("study", STUDIES, ids=lambda study: study.name)
+@pytest.mark.parametrize("study", STUDIES)
 def test_a_seed_gives_the_same_study_on_every_device_and_at_every_chunk_size(study, device):
-    small, usual = run_study(study, Compute.choose(device, 2e-5)), run_study(study, Compute.choose("cpu"))
+    small, usual = run_study(study, device, memory_gb=2e-5), run_study(study, "cpu")
     assert list(small["sample"]) == list(usual["sample"])
     np.testing.assert_allclose(small["probability_case"], usual["probability_case"], atol=1e-3)
 

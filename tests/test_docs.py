@@ -7,7 +7,8 @@ import pytest
 from conftest import ROOT
 
 from cage_torch import make_synthetic
-from cage_torch.experiments import averaging, cage, classify, matryoshka, settings
+from cage_torch.cli import settings
+from cage_torch.learners.registry import EXPERIMENTS
 
 PAGES = [ROOT / "README.md", ROOT / "data" / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLE = re.compile(r"```(bash|python)\n(.*?)```", re.DOTALL)
@@ -43,7 +44,7 @@ def test_links_lead_somewhere(page):
 
 
 def test_every_setting_is_documented():
-    studies = averaging.AveragingStudy, cage.CageStudy, classify.ClassifyStudy, matryoshka.MatryoshkaStudy
+    studies = EXPERIMENTS.values()
     kinds = (
         settings.RunSettings,
         settings.DataSettings,

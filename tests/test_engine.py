@@ -11,7 +11,7 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
 from cage_torch import InputError, fit_logistic, load_leukemia, read_cohort
-from cage_torch.solvers import newton
+from cage_torch.engine import newton
 
 pytestmark = pytest.mark.filterwarnings("ignore:Line search|The inner solver|lbfgs failed")
 

@@ -7,10 +7,12 @@ import pytest
 import torch
 from conftest import python
 from scipy.optimize import minimize
+from scipy.sparse import csc_matrix, csr_array
 from scipy.special import expit, softmax
 from sklearn.decomposition import PCA as ReferencePCA
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.model_selection import GridSearchCV, cross_val_predict, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -21,10 +23,14 @@ from cage_torch import (
     GuidedSubsetClassifier,
     InputError,
     RandomSubsetClassifier,
+    evaluate,
+    load_model,
     make_synthetic,
     save_model,
 )
-from cage_torch.solvers.simplex import mixture_weights
+from cage_torch.engine import logistic
+from cage_torch.engine.design import Status
+from cage_torch.engine.mixture import mixture_weights
 
 CLASSIFIERS = [
     RandomSubsetClassifier(random_state=0),
@@ -129,13 +135,69 @@ def test_pca_drops_what_lies_beyond_the_rank_and_keeps_its_signs(rng):
     np.testing.assert_allclose(PCA(scale=True).fit(X[::-1]).components_, pca.components_, atol=1e-9)
 
 
-def test_labels_in_another_order_than_the_samples_are_pointed_out(planted, recwarn):
+@pytest.mark.parametrize("numbered", [False, True])
+def test_labels_in_another_order_than_the_samples_are_refused(numbered, planted):
+    X, y = (each.set_axis(np.arange(500, 560)) if numbered else each for each in planted)
+    classifier = RandomSubsetClassifier(random_state=0)
+    with pytest.raises(InputError, match=r"y\.loc\[X\.index\]"):
+        classifier.fit(X, y[::-1])
+    with pytest.raises(InputError, match="disagree"):
+        cross_val_predict(classifier, X, y.sample(frac=1, random_state=0))
+    with pytest.raises(InputError, match="groups"):
+        classifier.fit(X, y, groups=y[::-1])
+    by_position = cross_val_predict(classifier, X, y.to_numpy())
+    assert list(cross_val_predict(classifier, X, y.reset_index(drop=True))) == list(by_position)
+
+
+def test_sequencing_depth_is_not_the_signal(rng):
+    y = np.arange(80) % 2
+    counts = rng.poisson(rng.lognormal(3, 2, 1500) * rng.gamma(10, 0.1, (80, 1500)) * np.where(y, 3, 1)[:, None])
+
+    def auc(**options):
+        return cross_val_score(GuidedSubsetClassifier(0, **options), counts, y, scoring="roc_auc").mean()
+
+    assert auc() < 0.7 and auc(value_transform="none") > 0.95
+
+
+def test_another_scale_stops_an_estimator(planted):
     X, y = planted
-    RandomSubsetClassifier().fit(X, y)
-    RandomSubsetClassifier().fit(X.reset_index(drop=True), y.reset_index(drop=True)[::-1])
-    assert not [each for each in recwarn if "order" in str(each.message)]
-    with pytest.warns(UserWarning, match=r"y\.loc\[X\.index\]"):
-        RandomSubsetClassifier().fit(X, y[::-1])
+    classifier = GuidedSubsetClassifier(0).fit(X, y)
+    with pytest.raises(InputError, match=r"(?s)different scale.*allow_other_scale=True"):
+        classifier.predict(2**X)
+    with pytest.warns(UserWarning, match="different scale"):
+        assert len(classifier.set_params(allow_other_scale=True).predict(2**X)) == 60
+
+
+@pytest.mark.parametrize("classifier", CLASSIFIERS, ids=lambda each: type(each).__name__)
+def test_a_sparse_matrix_gives_what_a_dense_one_does(classifier, planted):
+    X, y = (2 ** planted[0].to_numpy() / 100).round(), planted[1]
+    dense = classifier.fit(X, y).predict_proba(X)
+    np.testing.assert_allclose(classifier.fit(csr_array(X), y).predict_proba(csc_matrix(X)), dense, atol=1e-5)
+
+
+def test_integer_gene_ids_are_ids(planted, tmp_path):
+    X, y = planted[0].set_axis(np.arange(300) + 1, axis=1), planted[1]
+    classifier = GuidedSubsetClassifier(0).fit(X, y)
+    save_model(classifier, tmp_path / "model.h5")
+    said = load_model(tmp_path / "model.h5").predict(X.iloc[:, ::-1])
+    np.testing.assert_allclose(said["probability_case"], classifier.predict_proba(X)[:, 0], atol=1e-9)
+    with pytest.raises(InputError, match="not those that it was fitted on"):
+        classifier.predict(X.iloc[:, ::-1])
+
+
+def test_the_guided_model_warns_of_a_failed_fit(planted, monkeypatch):
+    solve = logistic.solve
+
+    def failing(*arguments):
+        fits = solve(*arguments)
+        fits.status[0] = Status.OUT_OF_ITERATIONS
+        return fits
+
+    monkeypatch.setattr(logistic, "solve", failing)
+    with pytest.warns(ConvergenceWarning, match="2 logistic regressions did not converge"):
+        GuidedSubsetClassifier(0).fit(*planted)
+    with pytest.warns(UserWarning, match="did not converge"):
+        assert "did not converge" in str(evaluate(*planted, repeats=1, permutations=0).verdict)
 
 
 def test_mistakes_say_what_to_pass(planted, tmp_path):

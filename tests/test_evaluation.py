@@ -7,30 +7,37 @@ from hypothesis import strategies as st
 from scipy.special import log_softmax
 from sklearn import metrics
 
-from cage_torch import make_synthetic
+from cage_torch import evaluate, make_synthetic
 from cage_torch.device import Compute
-from cage_torch.evaluation.evaluate import Contender, Evaluator
-from cage_torch.evaluation.intervals import estimate, p_value
-from cage_torch.evaluation.metrics import score
-from cage_torch.evaluation.splits import Plan, permute, splits_of
-from cage_torch.evaluation.task import Question, define_task
-from cage_torch.folds import k_folds, partition
-from cage_torch.methods.averaging import Averaging
-from cage_torch.methods.cage import Cage
-from cage_torch.methods.guided import Guided
-from cage_torch.methods.method2 import Vote
+from cage_torch.folds import k_folds, partition, permute
+from cage_torch.learners.averaging.learner import Averaging
+from cage_torch.learners.cage.learner import Cage
+from cage_torch.learners.guided.learner import Guided
+from cage_torch.learners.learner import Contender, Entry
+from cage_torch.learners.matryoshka.vote import Vote
+from cage_torch.outcomes.classes.metrics import score
+from cage_torch.outcomes.question import Question
+from cage_torch.study.dataset import define_dataset
+from cage_torch.study.evaluator import Evaluator
+from cage_torch.study.plan import Plan
+from cage_torch.study.splits import splits_of
 
 SEEDS = st.integers(0, 2**32 - 1)
-METHODS = [Averaging(10, 5, "cv"), Guided(3, 1), Cage(max_features=3, folds=3), Vote(3)]
+METHODS = {
+    "averaging": {"subset_size": 10, "n_candidates": 5, "weighting": "cv"},
+    "classify": {"n_candidates": 3, "inner_repeats": 1},
+    "cage": {"max_features": 3, "inner_folds": 3},
+}
+AVERAGING = {"subset_size": 20, "n_candidates": 5}
 
 
-def evaluate(cohort, method, plan, question=None, seed=0):
-    evaluator = Evaluator(define_task(cohort, question or Question("label")), plan, seed, Compute.choose())
-    return evaluator.evaluate([Contender("model", method)], lambda done, total: None)
+def study_of(cohort, experiment="averaging", model=AVERAGING, **options):
+    plan = {"scheme": "cv", "repeats": 1, "permutations": 0}
+    return evaluate(cohort, "label", experiment=experiment, model=model, **plan | options)
 
 
-def estimates(tables):
-    return estimate(tables["metrics"], tables["predictions"], ["control", "case"], []).set_index(["model", "metric"])
+def estimates(study):
+    return study.main.rows(study.estimates).set_index("metric")
 
 
 @given(SEEDS, st.integers(2, 4))
@@ -73,11 +80,11 @@ def test_partitions_are_stratified_and_keep_groups_whole(seed, samples, folds):
 def test_outer_and_inner_splits_keep_patients_and_named_groups_together(rng):
     cohort = make_synthetic(90, 30)
     cohort.samples["patient"], cohort.samples["site"] = np.arange(90) // 2, np.arange(90) // 9
-    task = define_task(cohort, Question("label", group="site"))
+    dataset = define_dataset(cohort, Question("label", group="site"))
     for plan in (Plan("cv", folds=3), Plan("holdout")):
-        for split in splits_of(task, plan, 0, 0) + splits_of(task, plan, 0, 0, permutation=1):
+        for split in splits_of(dataset, plan, 0, 0) + splits_of(dataset, plan, 0, 0, permutation=1):
             sides = [(split.train, split.test)] + [
-                (a.samples, b.samples) for a, b in split.training_set(task).inner_splits(3)
+                (a.samples, b.samples) for a, b in split.training_set(dataset).inner_splits(3)
             ]
             for column in (cohort.samples["patient"], cohort.samples["site"]):
                 assert all(set(column.iloc[a]).isdisjoint(column.iloc[b]) for a, b in sides)
@@ -95,14 +102,14 @@ def test_permutation_moves_pure_groups_whole_and_shuffles_mixed_ones_within(rng)
 def test_covariates_stay_with_the_labels_in_a_permutation():
     cohort = make_synthetic(30, 30)
     cohort.samples["marker"] = (cohort.samples["label"] == "case") * 1.0
-    task = define_task(cohort, Question("label", covariates="marker"))
-    training = splits_of(task, Plan(), 0, 0, permutation=1)[0].training_set(task)
-    assert (training.covariates[:, 0] == training.labels).all() and (
-        training.labels != task.labels[training.samples]
+    dataset = define_dataset(cohort, Question("label", covariates="marker"))
+    training = splits_of(dataset, Plan(), 0, 0, permutation=1)[0].training_set(dataset)
+    assert (training.covariates[:, 0] == training.targets).all() and (
+        training.targets != dataset.targets[training.samples]
     ).any()
 
 
-@pytest.mark.parametrize("method", METHODS, ids=lambda method: type(method).__name__)
+@pytest.mark.parametrize("method", METHODS)
 def test_validation_samples_and_labels_change_nothing_that_is_fitted(method):
     models, external = [], np.arange(50) >= 35
     for tamper in (False, True):
@@ -111,15 +118,15 @@ def test_validation_samples_and_labels_change_nothing_that_is_fitted(method):
         if tamper:
             cohort.expression[35:] = 2 ** cohort.expression[35:].flip(1)
             cohort.samples.loc[external, "label"] = "case"
-        evaluator = Evaluator(define_task(cohort, Question(), external), Plan(), 0, Compute.choose("cpu"))
-        models.append(evaluator.model(Contender("model", method)))
+        cohort.samples["part"] = external
+        models.append(study_of(cohort, method, METHODS[method], validation={"part": True}).model)
     assert models[0].transform == models[1].transform and models[0].about == models[1].about
     for name, tensor in models[0].predictor.tensors().items():
         np.testing.assert_array_equal(tensor, models[1].predictor.tensors()[name])
 
 
 def test_a_tiny_cohort_gets_folds_that_each_hold_both_classes():
-    metrics = evaluate(make_synthetic(6, 30), Averaging(), Plan(folds=5))["metrics"]
+    metrics = study_of(make_synthetic(6, 30), folds=5).metrics
     assert metrics["split"].nunique() == 3 and metrics["auc"].notna().all()
 
 
@@ -127,47 +134,43 @@ def test_twin_samples_do_not_flatter():
     cohort = make_synthetic(60, 300, 0)
     cohort.expression[30:] = cohort.expression[:30]
     cohort.samples.iloc[30:, 0] = cohort.samples.iloc[:30, 0].to_numpy()
-    assert estimates(evaluate(cohort, Averaging(), Plan(repeats=2))).loc[("model", "auc"), "estimate"] < 0.8
+    assert estimates(study_of(cohort, model={}, repeats=2)).loc["auc", "estimate"] < 0.8
 
 
-@pytest.mark.parametrize("method", METHODS, ids=lambda method: type(method).__name__)
-def test_auc_on_noise_averages_a_half(method):
-    tables = [
-        evaluate(make_synthetic(40, 400, 0, seed=seed), method, Plan(folds=3), seed=seed)["metrics"]
-        for seed in range(30)
-    ]
-    assert np.mean([table.query("model == 'model'")["auc"].mean() for table in tables]) == pytest.approx(0.5, abs=0.075)
-    assert all((table.query("model == 'no_genes'")["auc"] == 0.5).all() for table in tables)
+@pytest.mark.parametrize(
+    "learner",
+    [Averaging(10, 5, "cv"), Guided(3, 1), Cage(max_features=3, folds=3), Vote(3)],
+    ids=lambda each: type(each).__name__,
+)
+def test_auc_on_noise_averages_a_half(learner):
+    def auc(seed):
+        dataset = define_dataset(make_synthetic(40, 400, 0, seed=seed), Question())
+        splits = splits_of(dataset, Plan(folds=3), seed, 0)
+        scored = Evaluator(dataset, seed, Compute.choose()).score(Contender(Entry("model", ""), learner), splits)
+        return np.mean([row["auc"] for row in scored.metrics if row["model"] == "model"])
+
+    assert np.mean([auc(seed) for seed in range(30)]) == pytest.approx(0.5, abs=0.075)
 
 
 def test_the_permutation_test_holds_its_level_and_finds_a_signal():
     def p(seed, planted):
-        tables = evaluate(
-            make_synthetic(30, 100, planted, 2.0, seed=seed), Averaging(10, 5), Plan(folds=3, permutations=19)
-        )
-        return p_value(
-            tables["metrics"].query("model == 'model'")["auc"].mean(),
-            tables["permutations"]["auc"].to_numpy(),
-        )
+        return study_of(
+            make_synthetic(30, 100, planted, 2.0, seed=seed), folds=3, permutations=19
+        ).permutation_test.p_value
 
     null = np.array([p(seed, 0) for seed in range(40)])
     assert (null <= 0.05).sum() <= 5 and null.mean() == pytest.approx(0.5, abs=0.15) and p(0, 30) == 1 / 20
 
 
 def test_intervals_cover_the_truth_on_noise():
-    found = [
-        estimates(evaluate(make_synthetic(40, 200, 0, seed=seed), Averaging(20, 5), Plan(repeats=2)))
-        for seed in range(30)
-    ]
-    assert sum(each.loc[("model", "auc"), "low"] <= 0.5 <= each.loc[("model", "auc"), "high"] for each in found) >= 26
+    found = [estimates(study_of(make_synthetic(40, 200, 0, seed=seed), repeats=2)).loc["auc"] for seed in range(30)]
+    assert sum(each["low"] <= 0.5 <= each["high"] for each in found) >= 26
 
 
 def test_intervals_narrow_with_patients_but_not_with_repeats():
     def width(samples, repeats, effect=0.6):
-        row = estimates(
-            evaluate(make_synthetic(samples, 100, 20, effect), Averaging(20, 5), Plan(repeats=repeats))
-        ).loc["model"]
-        return (row["high"] - row["low"])[["accuracy", "auc", "log_loss"]]
+        rows = estimates(study_of(make_synthetic(samples, 100, 20, effect), repeats=repeats))
+        return (rows["high"] - rows["low"])[["accuracy", "auc", "log_loss"]]
 
     assert (width(60, 40) > 0.85 * width(60, 8)).all() and (width(600, 1) < 0.5 * width(60, 1)).all()
     assert (width(60, 3, effect=9) > 0.04).all()
@@ -175,13 +178,13 @@ def test_intervals_narrow_with_patients_but_not_with_repeats():
 
 def test_planted_genes_come_out_on_top():
     cohort = make_synthetic(120, 2000, 6, 1.6)
-    top = evaluate(cohort, Guided(), Plan())["genes"].head(6).set_index("gene")
+    top = study_of(cohort, "classify", {}).genes.head(6).set_index("gene")
     assert top.index.str.startswith("planted").all() and (top["stability"] == 1).all()
     higher = cohort.to_frame()[top.index].groupby(cohort.samples["label"]).mean().idxmax() == "case"
     assert list(top["direction"]) == [f"{'higher' if up else 'lower'} in case" for up in higher]
 
 
 def test_a_split_depends_on_its_own_number_alone():
-    task = define_task(make_synthetic(30, 30), Question())
-    one, other = (splits_of(task, replace(Plan(), repeats=repeats), 0, 1)[0].test for repeats in (2, 9))
-    assert list(one) == list(other) != list(splits_of(task, Plan(), 1, 1)[0].test)
+    dataset = define_dataset(make_synthetic(30, 30), Question())
+    one, other = (splits_of(dataset, replace(Plan(), repeats=repeats), 0, 1)[0].test for repeats in (2, 9))
+    assert list(one) == list(other) != list(splits_of(dataset, Plan(), 1, 1)[0].test)

@@ -11,8 +11,8 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.svm import SVC
 
 from cage_torch import InputError, matryoshka, minimum_misclassifications
-from cage_torch.solvers import discriminants, sweep
-from cage_torch.solvers.separability import WideSeparator
+from cage_torch.learners.matryoshka import discriminants, vertices
+from cage_torch.learners.matryoshka.separability import WideSeparator
 
 
 def separable(X, y):
@@ -31,7 +31,7 @@ def recount(result, X, y):
     return int(((X @ result.coef + result.intercept) * (2 * y - 1) <= 0).sum())
 
 
-@pytest.mark.parametrize("solver", ["sweep", "cuts"])
+@pytest.mark.parametrize("solver", ["vertices", "cuts"])
 @given(st.integers(0, 2**32 - 1), st.integers(4, 10), st.integers(1, 3), st.booleans())
 def test_mnm_matches_exhaustive_search_in_any_units(solver, seed, samples, genes, ties):
     rng = np.random.default_rng(seed)
@@ -39,7 +39,7 @@ def test_mnm_matches_exhaustive_search_in_any_units(solver, seed, samples, genes
     y = rng.permutation(np.arange(samples) % 2)
     rescaled = (X + rng.integers(300, size=genes)) * 10.0 ** rng.integers(-6, 7, genes)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(sweep, "MOST_WORK", 0 if solver == "cuts" else sweep.MOST_WORK)
+        patch.setattr(vertices, "MOST_WORK", 0 if solver == "cuts" else vertices.MOST_WORK)
         result = minimum_misclassifications(rescaled, y)
     assert result.proven and result.mnm == exhaustive_mnm(X, y) == recount(result, rescaled, y)
 
@@ -48,7 +48,7 @@ def test_the_two_exact_solvers_agree_on_larger_problems(rng, monkeypatch):
     y = np.arange(40) % 2
     X = np.round(rng.normal(size=(40, 3)) + 0.8 * y[:, None], 1)
     swept = minimum_misclassifications(X, y)
-    monkeypatch.setattr(sweep, "MOST_WORK", 0)
+    monkeypatch.setattr(vertices, "MOST_WORK", 0)
     cut = minimum_misclassifications(X, y, time_limit=120)
     assert swept.proven and cut.proven and swept.mnm == cut.mnm > 2
 

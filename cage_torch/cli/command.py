@@ -11,16 +11,25 @@ from typing import Any, NoReturn
 
 import hydra
 from hydra.core.config_store import ConfigStore
-from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException
 from omegaconf import DictConfig
 from omegaconf.errors import OmegaConfBaseException
-from torch import OutOfMemoryError
 
+from cage_torch.cli.arguments import overrides_of
 from cage_torch.errors import InputError, some
+from cage_torch.naming import command_line
 
 # What a user can mend, as against a fault of ours, which keeps its traceback.
-MISTAKES = (InputError, OSError, MemoryError, OutOfMemoryError, HydraException, OmegaConfBaseException)
+MISTAKES = (InputError, OSError, MemoryError, HydraException, OmegaConfBaseException)
+
+
+def is_mistake(error: BaseException) -> bool:
+    return isinstance(error, MISTAKES) or _is_out_of_memory(error)
+
+
+def _is_out_of_memory(error: BaseException) -> bool:
+    # PyTorch's is known by name, as some commands never load it.
+    return isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError"
 
 
 def explain(error: BaseException) -> str:
@@ -29,7 +38,7 @@ def explain(error: BaseException) -> str:
         return str(error)
     if isinstance(error, OSError) and not isinstance(error, HydraException):
         return f"{error.strerror}: {error.filename}" if error.filename else str(error)
-    if isinstance(error, MemoryError | OutOfMemoryError):
+    if _is_out_of_memory(error):
         return "Out of memory. Lower memory_gb, or use a larger machine."
     lines = str(error).strip().splitlines() or [type(error).__name__]
     if missing := re.search(r"Could not (?:find|load) '(.*)/([^/]*)'", lines[0]):
@@ -41,8 +50,12 @@ def explain(error: BaseException) -> str:
         return f"There is no {group}={name}. Choose from: {some(options, 20)}."
     if unknown := re.match(r"Could not override '([^']*)'", lines[0]):
         return f"There is no setting '{unknown[1]}' here. See --help for those that exist."
-    if lines[0].startswith("Ambiguous"):
-        return f"{lines[0]}. For a list, write [a,b]; for one job a value, add --multirun."
+    if ambiguous := re.match(r"Ambiguous value for argument '\+*([^=]*)=(.*)'", lines[0]):
+        name, value = ambiguous.groups()
+        return (
+            f"The value of {name} has a comma. If that is part of a name, quote it twice: \"{name}='{value}'\".\n"
+            "For a list, write [a,b]; for one job a value, add --multirun."
+        )
     cause = str(error.__cause__ or "").partition("\n")[0]
     return f"{lines[0]}: {cause}" if cause else lines[0]
 
@@ -56,31 +69,13 @@ def fail(message: str) -> NoReturn:
 def plain_errors() -> Iterator[None]:
     try:
         yield
-    except MISTAKES as error:
+    except Exception as error:
+        if not is_mistake(error):
+            raise
         fail(explain(error))
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
         sys.exit(130)
-
-
-def _as_typed(argument: str) -> str:
-    """Quote a value that Hydra's grammar would refuse, such as `t(9;22)` or `Données (1).csv`."""
-    if argument.startswith("data.where"):
-        argument = f"++{argument}"  # Its keys are the user's own columns, which Hydra would take for typos.
-    name, equals, value = argument.partition("=")
-    if argument.startswith("-") or not equals:
-        return argument
-    try:
-        OverridesParser.create().parse_override(argument)
-    except HydraException:
-        if value.startswith("[") and value.endswith("]"):
-            return f"{name}=[{','.join(_quoted(item.strip()) for item in value[1:-1].split(','))}]"
-        return f"{name}={_quoted(value)}"
-    return argument
-
-
-def _quoted(text: str) -> str:
-    return "'" + text.replace("'", "\\'") + "'"
 
 
 def command(name: str, schema: type, task: Callable[[DictConfig], Any]) -> None:
@@ -89,12 +84,12 @@ def command(name: str, schema: type, task: Callable[[DictConfig], Any]) -> None:
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then hands errors on, in place of printing them.
     # Hydra 1.4 announces changes that come in 1.5, which is not installed with this release.
     warnings.filterwarnings("ignore", message=r"(?s).*Hydra 1\.5")
-    sys.argv[1:] = map(_as_typed, sys.argv[1:])
+    sys.argv[1:] = [override for argument in sys.argv[1:] for override in overrides_of(argument)]
 
     # Mistakes in the task are caught inside it too, or Hydra would first print all its overrides.
     @wraps(task)
     def guarded(config: DictConfig) -> None:
-        with plain_errors():
+        with plain_errors(), command_line():
             task(config)
 
     with plain_errors():

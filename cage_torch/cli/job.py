@@ -1,10 +1,15 @@
-"""One job of `cage_torch.run`, alone or in a sweep."""
+"""One job of `cage_torch.run`: read the files, call `evaluate`, and save what it found."""
 
+import hashlib
+import json
+import os
 import shlex
 import sys
+import time
 import traceback
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from functools import cached_property
 from pathlib import Path
 from typing import cast
 
@@ -12,63 +17,137 @@ from hydra.core.hydra_config import HydraConfig
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
-from cage_torch.cli.command import MISTAKES, explain
+from cage_torch import __version__
+from cage_torch.cli import sources, sweep_folder
+from cage_torch.cli.arguments import filters_of
+from cage_torch.cli.command import explain, is_mistake
+from cage_torch.cli.settings import RunSettings
 from cage_torch.cli.sweep import share_of_machine
 from cage_torch.cli.terminal import Terminal
 from cage_torch.errors import InputError, Unreachable
-from cage_torch.experiments import sweeps
-from cage_torch.experiments.conclusions import save
-from cage_torch.experiments.job import Job
-from cage_torch.experiments.settings import RunSettings
-from cage_torch.io.atomic import protect
-from cage_torch.io.results import FILES
-from cage_torch.reporting.text import findings
+from cage_torch.io.outputs import sha256_of
+from cage_torch.io.paths import user_path
+from cage_torch.io.source import require_readable
+from cage_torch.reporting.text import estimates_text, verdict_text
+from cage_torch.study.folder import claim_folder
+from cage_torch.study.result import Study
 
 
 def job(config: DictConfig) -> None:
     hydra, settings = HydraConfig.get(), cast(RunSettings, OmegaConf.to_object(config))
+    settings.data.where = filters_of(settings.data.where)
     folder = Path(hydra.runtime.output_dir)
     if hydra.mode != RunMode.MULTIRUN:
         try:
-            _finish(_start(settings), settings.device, folder)
+            Job(settings, folder).run(settings.device)
         finally:
             with suppress(OSError):
                 folder.rmdir()  # Only if a mistake left it empty.
         return
 
-    record = {"study": settings.model.name, **asdict(settings)}
+    sweep = Path(hydra.sweep.dir)
+    record = sweep_folder.JobRecord({"study": settings.model.name, **asdict(settings)}, number=hydra.job.num)
+    record = replace(record, launch=sweep_folder.latest_launch(sweep).token)
     try:
-        sweeps.record_job(folder, record, "unfinished")
-        started = _start(settings)
-        if sweeps.is_finished(folder, started.fingerprint()):
+        record.write(folder)
+        started = Job(settings, folder)
+        if sweep_folder.is_finished(folder, started.fingerprint()):
             started.console.say(f"Job {hydra.job.num} is already finished, with the same settings and data.")
         else:
-            with share_of_machine(settings.device, hydra.launcher, Path(hydra.sweep.dir)) as device:
-                _finish(started, device, folder)
-        sweeps.record_job(folder, record, "done")
+            with share_of_machine(settings.device, hydra.launcher, sweep) as device:
+                started.run(device)
+        replace(record, status="done").write(folder)
     except Exception as error:  # One job's failure must not stop the others; the summary reports it.
-        message = explain(error) if isinstance(error, MISTAKES) else repr(error)
+        message = explain(error) if is_mistake(error) else repr(error)
         print(
-            f"Job {hydra.job.num} failed: {message if isinstance(error, MISTAKES) else traceback.format_exc()}",
-            file=sys.stderr,
+            f"Job {hydra.job.num} failed: {message if is_mistake(error) else traceback.format_exc()}", file=sys.stderr
         )
-        sweeps.record_job(folder, record, "failed", message)
+        with suppress(InputError, OSError):
+            replace(record, status="failed", error=message).write(folder)
 
 
-def _start(settings: RunSettings) -> Job:
-    try:
-        return Job(settings, Terminal())
-    except Unreachable as error:
-        kept = [
-            each for each in HydraConfig.get().overrides.task if not each.lstrip("+").startswith(("data", "validation"))
-        ]
-        offline = shlex.join(["python", "-m", "cage_torch.run", *kept, "data=leukemia"])
-        raise InputError(f"{error}\nTo run on the bundled cohort instead: {offline}") from error
+class Job:
+    """One run's settings and inputs. Its fingerprint is known before any work is done."""
 
+    def __init__(self, settings: RunSettings, folder: Path) -> None:
+        self.settings, self.folder, self.console, self.started = settings, folder, Terminal(), time.perf_counter()
+        settings.evaluation.check()
+        self.path = self._locate()
+        named = [self.path, settings.data.samples, settings.validation.path, settings.validation.samples]
+        self.inputs = [user_path(path) for path in (*named, *settings.model.input_files) if path]
+        for path in self.inputs:
+            require_readable(path)
 
-def _finish(started: Job, device: str, folder: Path) -> None:
-    protect(started.inputs, [folder / name for name in FILES])
-    results = started.run(device)
-    written = save(results, folder)
-    shown = folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder
-    started.console.say(f"\n{findings(results, written, shown)}")
+    def _locate(self) -> Path | None:
+        try:
+            return sources.locate(self.settings.data, self.console)
+        except Unreachable as error:
+            overrides = HydraConfig.get().overrides.task
+            kept = [each for each in overrides if not each.lstrip("+").startswith(("data", "validation"))]
+            offline = shlex.join(["python", "-m", "cage_torch.run", *kept, "data=leukemia"])
+            raise InputError(f"{error}\nTo run on the bundled cohort instead: {offline}") from error
+
+    @cached_property
+    def hashes(self) -> dict[str, str]:
+        return {str(path): sha256_of(path) for path in self.inputs}
+
+    def fingerprint(self, *, with_shard: bool = True) -> str:
+        """Equal for two runs only if their settings, data and program version are."""
+        settings = asdict(self.settings)
+        if not with_shard:
+            del settings["evaluation"]["shard"]
+        identity = [self.settings.model.name, settings, list(self.hashes.values()), __version__]
+        return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()
+
+    def run(self, device: str) -> None:
+        settings, folder = self.settings, self.folder
+        permutations = settings.evaluation.permutations != 0
+        claim_folder(folder, settings.model, permutations=permutations, report=settings.report, inputs=self.inputs)
+        study = self._evaluate(device)
+        written = study.save(folder, report=settings.report)
+        shown = folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder
+        where = f"Wrote {', '.join(path.name for path in written)}\n  in {shown}{os.sep}"
+        if study.is_shard:
+            plan = study.plan
+            self.console.say(f"\nThis is shard {plan.shard} of {plan.shards}; cage_torch.report merges them.\n{where}")
+        else:
+            self.console.say(f"\n{estimates_text(study)}\n\n{where}\n\n{verdict_text(study.verdict)}")
+
+    def _evaluate(self, device: str) -> Study:
+        settings = self.settings
+        cohort = sources.load(settings.data, self.path)
+        question = sources.question_of(settings.data, settings.model.two_classes_only)
+        validation = sources.validation_of(settings.validation, settings.data, cohort, question.label)
+        if self.path is not None:
+            cohort = replace(cohort, origin=cohort.origin | {"sha256": self.hashes[str(self.path)]})
+        reading = time.perf_counter() - self.started
+
+        from cage_torch.study.evaluate import evaluate
+
+        # An experiment's own plan is in the settings already, where the user may have changed it.
+        plan = asdict(settings.evaluation)
+        if plan["permutations"] is None:
+            plan["permutations"] = "auto"
+        study = evaluate(
+            cohort,
+            **asdict(question),
+            **plan,
+            experiment=settings.model,
+            compare=settings.compare,
+            seed=settings.seed,
+            validation=validation,
+            validation_label=settings.validation.label,
+            allow_other_scale=settings.validation.allow_other_scale,
+            device=device,
+            memory_gb=settings.memory_gb,
+            console=self.console,
+        )
+        provenance = replace(
+            study.provenance,
+            settings=asdict(settings),
+            input_sha256=self.hashes or study.provenance.input_sha256,
+            fingerprint=self.fingerprint(),
+            shard_family=self.fingerprint(with_shard=False),
+            timings={"reading": round(reading, 3), **study.provenance.timings},
+        )
+        return replace(study, provenance=provenance)

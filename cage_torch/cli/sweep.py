@@ -2,21 +2,25 @@
 
 import hashlib
 import itertools
+import math
 import os
+import sys
 import time
 from collections.abc import Iterator
+from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
-import torch
-from filelock import FileLock, Timeout
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.utils import JobReturn, JobStatus
 from hydra.experimental.callback import Callback
 from omegaconf import DictConfig
 
 from cage_torch.cli.command import fail, plain_errors
+from cage_torch.cli.summary import summarise
+from cage_torch.cli.sweep_folder import begin
 from cage_torch.cli.terminal import Terminal
-from cage_torch.experiments.sweeps import summarise
 from cage_torch.reporting.text import sweep_table
 
 
@@ -35,12 +39,15 @@ def share_of_machine(device: str, launcher: Any, sweep: Path) -> Iterator[str]:
     Jobs that run side by side on one machine each hold a numbered lock. The number picks the GPU, so
     the GPUs stay evenly used in whatever order jobs end. Slurm allots both by itself.
     """
+    import torch
+
     kind = launcher["_target_"].rpartition(".")[2]
     if kind == "SlurmLauncher":
         torch.set_num_threads(launcher.cpus_per_task or 1)
     if kind not in ("JoblibLauncher", "LocalLauncher"):
         yield device
         return
+    from filelock import FileLock, Timeout
     from joblib import cpu_count
 
     if kind == "LocalLauncher":
@@ -65,15 +72,59 @@ def share_of_machine(device: str, launcher: Any, sweep: Path) -> Iterator[str]:
 
 def report_sweep(folder: Path) -> int:
     """Write and print the sweep's summary, and return how many jobs did not finish."""
-    summary = summarise(folder)
-    Terminal().say(f"\n{sweep_table(summary)}\nWrote summary.csv and report.html in {folder}{os.sep}")
-    return int((summary["status"] != "done").sum())
+    table, metrics = summarise(folder)
+    Terminal().say(f"\n{sweep_table(table, metrics)}\nWrote summary.csv and report.html in {folder}{os.sep}")
+    return int((table["status"] != "done").sum())
+
+
+def _end(folder: Path) -> None:
+    with plain_errors():
+        unfinished = report_sweep(folder)
+    if unfinished:
+        fail(f"{unfinished} of the sweep's jobs did not finish. The same command redoes only those.")
 
 
 class Summarise(Callback):
-    def on_multirun_end(self, config: DictConfig, **kwargs: Any) -> None:
-        # Hydra turns a callback's exceptions into warnings, so failure has to be an exit.
+    """Hydra turns a callback's exceptions into warnings, so here every failure has to be an exit."""
+
+    running: ClassVar[Path | None] = None
+
+    def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
+        overrides = OverridesParser.create().parse_overrides(list(config.hydra.overrides.task))
+        choices = [len(list(each.sweep_iterator())) for each in overrides if each.is_discrete_sweep()]
+        Summarise.running = Path(config.hydra.sweep.dir)
         with plain_errors():
-            unfinished = report_sweep(Path(config.hydra.sweep.dir))
-        if unfinished:
-            fail(f"{unfinished} of the sweep's jobs did not finish. The same command redoes only those.")
+            begin(Summarise.running, jobs=math.prod(choices))
+        if "submitit" in config.hydra.launcher["_target_"]:
+            _wait_past_killed_jobs()
+
+    def on_multirun_end(self, config: DictConfig, **kwargs: Any) -> None:
+        _end(Path(config.hydra.sweep.dir))
+
+
+def _wait_past_killed_jobs() -> None:
+    """Hydra's launcher gives up at the first job that left no result, while the others are still running."""
+    from submitit import Job
+    from submitit.core.utils import UncompletedJobError
+
+    results = Job.results
+
+    def results_or_none(job: Job) -> list[Any]:
+        try:
+            return results(job)
+        except UncompletedJobError:
+            print(f"The job {job.job_id} was stopped before it ended. Its log is {job.paths.stderr}", file=sys.stderr)
+            return [JobReturn(status=JobStatus.COMPLETED)]
+
+    Job.results = results_or_none  # type: ignore[method-assign,assignment]
+
+
+@contextmanager
+def surviving_killed_workers() -> Iterator[None]:
+    """When one of joblib's workers is killed, it stops them all. What did finish is still summarised."""
+    try:
+        yield
+    except BrokenExecutor:
+        assert Summarise.running is not None
+        print("A worker was killed, perhaps for want of memory, which stopped the others.", file=sys.stderr)
+        _end(Summarise.running)

@@ -22,6 +22,16 @@ def make_synthetic(
 
     Half of each gene's variance, on average, comes from 30 shared factors of falling strength. Each
     planted gene, named `planted_N`, is shifted in one class by `effect` standard deviations, up or down.
+
+    Args:
+        n_samples, n_genes: the matrix's shape.
+        n_planted, effect: how many genes carry the signal, and how strongly. With none, it is noise.
+        n_classes: two are `control` and `case`; more are `class_1` and so on. They are of equal size.
+        seed: the same seed gives the same cohort.
+
+    Example:
+        >>> make_synthetic(40, 300).values.shape
+        (40, 300)
     """
     require_count("n_classes", n_classes, 2)
     require_count("n_samples", n_samples, n_classes)

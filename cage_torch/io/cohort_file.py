@@ -1,6 +1,5 @@
 """The cohort file. docs/file-formats.md states its layout."""
 
-from os import PathLike
 from pathlib import Path
 
 import numpy as np
@@ -8,13 +7,23 @@ import pandas as pd
 
 from cage_torch.cohort.cohort import Cohort, require_size
 from cage_torch.io import hdf5
+from cage_torch.io.paths import PathLike
 
 VERSION = 1
 SAMPLES_AT_ONCE = 128
 
 
-def save_cohort(cohort: Cohort, path: str | PathLike[str], *, compress: bool = False) -> None:
-    """Write a cohort as one HDF5 file, which `read_cohort` opens. Compressing it slows that down."""
+def save_cohort(cohort: Cohort, path: PathLike, *, compress: bool = False) -> None:
+    """Write a cohort as one HDF5 file, which `read_cohort` opens many times faster than a table.
+
+    Args:
+        cohort: it is stored whole, with its annotations and notes.
+        path: a new file, or an earlier cohort file to replace.
+        compress: make the file smaller, and slower to open.
+
+    Example:
+        >>> save_cohort(read_cohort("expr.tsv.gz", "samples.tsv"), "cohort.h5")  # doctest: +SKIP
+    """
     with hdf5.writing(path, "cohort", VERSION) as file:
         filters = {"compression": "gzip", "shuffle": True} if compress else {}
         matrix = file.create_dataset("expression", cohort.values.shape, np.float32, **filters)

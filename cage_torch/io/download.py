@@ -12,8 +12,8 @@ from filelock import FileLock
 
 from cage_torch.cohort.cohort import Cohort
 from cage_torch.errors import InputError, Unreachable
-from cage_torch.io.atomic import sha256_of
 from cage_torch.io.cohort_file import save_cohort
+from cage_torch.io.outputs import sha256_of
 
 CONNECT_SECONDS, STALL_SECONDS = 4, 15
 

@@ -1,9 +1,9 @@
 """What the cohort and model files share: a stated format, a version, and safe opening."""
 
+import io
 import json
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -12,20 +12,64 @@ import numpy as np
 
 from cage_torch import __version__
 from cage_torch.errors import InputError
-from cage_torch.io.atomic import replacing
+from cage_torch.io.outputs import Output, claim, replacing
+from cage_torch.io.paths import PathLike, user_path
+
+
+def output(path: Path, kind: str) -> Output:
+    """A cohort or model file, which may replace only another of its kind."""
+
+    def recognise(existing: Path) -> bool:
+        try:
+            with h5py.File(existing, "r", locking=False) as file:
+                return str(file.attrs.get("format")) == f"cage_torch.{kind}"
+        except OSError:
+            return False
+
+    return Output(path, f"a {kind} file", recognise)
+
+
+class _LateFailing(io.FileIO):
+    """A file that reports a failed write only when it is closed, since HDF5 crashes if it is told earlier."""
+
+    failure: OSError | None = None
+
+    def write(self, data: Any) -> int:
+        rest = memoryview(data).cast("B")
+        size = len(rest)
+        try:
+            while rest and self.failure is None:
+                rest = rest[super().write(rest) :]
+        except OSError as error:
+            self.failure = error
+        return size
+
+    def truncate(self, size: int | None = None) -> int:
+        try:
+            return super().truncate(size)
+        except OSError as error:
+            self.failure = self.failure or error
+            return 0
+
+    def __exit__(self, *raised: Any) -> None:
+        self.close()
+        if self.failure is not None:
+            raise self.failure
 
 
 @contextmanager
-def writing(path: str | PathLike[str], kind: str, version: int) -> Iterator[h5py.File]:
-    # Through a Python file, HDF5 takes no lock, and a full disk is an ordinary OSError.
-    with replacing(path) as partial, partial.open("wb+") as raw, h5py.File(raw, "w") as file:
+def writing(path: PathLike, kind: str, version: int) -> Iterator[h5py.File]:
+    target = user_path(path)
+    claim([output(target, kind)])
+    # Through a Python file, HDF5 takes no lock, which some clusters' file systems would refuse.
+    with replacing(target) as partial, _LateFailing(partial, "w+") as raw, h5py.File(raw, "w") as file:
         file.attrs.update(format=f"cage_torch.{kind}", format_version=version, written_by=__version__)
         yield file
 
 
 @contextmanager
-def reading(path: str | PathLike[str], kind: str, newest: int) -> Iterator[h5py.File]:
-    path = Path(path).expanduser()
+def reading(path: PathLike, kind: str, newest: int) -> Iterator[h5py.File]:
+    path = user_path(path)
     if not path.is_file():
         raise InputError(f"There is no file {path}.")
     try:
@@ -34,7 +78,8 @@ def reading(path: str | PathLike[str], kind: str, newest: int) -> Iterator[h5py.
             if found != f"cage_torch.{kind}":
                 other = found.replace(".", " ") if found.startswith("cage_torch.") else "foreign HDF5"
                 raise InputError(f"{path} is a {other} file, not a cage_torch {kind}.")
-            if (version := int(file.attrs["format_version"])) > newest:
+            version = int(file.attrs["format_version"])
+            if version > newest:
                 raise InputError(
                     f"{path} has {kind} format version {version}, which is newer than the version {newest} "
                     f"that cage_torch {__version__} reads. Upgrade cage_torch."

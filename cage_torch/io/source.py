@@ -26,6 +26,12 @@ def file_of(settings: FileSettings) -> Path:
     return Path(settings.path).expanduser()
 
 
+def require_readable(path: Path) -> None:
+    from cage_torch.io.read import _kind
+
+    _kind(path)
+
+
 def read_file(settings: FileSettings, known_genes: pd.Index | None = None) -> Cohort:
     from cage_torch.io.read import read_cohort
 

@@ -10,16 +10,16 @@ from sklearn.decomposition import PCA as ReferencePCA
 from benchmarks.measure import Options, header, row, rscript, seconds
 from cage_torch import PCA, make_synthetic
 from cage_torch.device import Compute
-from cage_torch.methods.cage import fit_curves
-from cage_torch.methods.orderings import METHODS
-from cage_torch.methods.training import Table, TrainingSet
-from cage_torch.transform import Transform
+from cage_torch.learners.cage.learner import METHODS, fit_curves
+from cage_torch.learners.training import Table, TrainingSet
+from cage_torch.model.transform import Transform
+from cage_torch.outcomes.classes.outcome import TWO_CLASSES
 
 
 def run(options: Options) -> None:
     cohort, compute = make_synthetic(505, 21685, 200, 0.25), Compute.choose(options.device)
     X, y = cohort.expression.double().numpy(), (cohort.samples["label"] == "case").to_numpy(int)
-    everyone = TrainingSet(np.arange(505), y, np.arange(505), 2, (0,))
+    everyone = TrainingSet(np.arange(505), y, np.arange(505), TWO_CLASSES, (0,))
     parts = everyone.take(everyone.samples < 375), everyone.take(everyone.samples >= 375)
 
     def compare() -> np.ndarray:

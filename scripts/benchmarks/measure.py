@@ -21,6 +21,7 @@ class Options:
     device: str
     cohorts: Path | None  # a folder of real cohorts, laid out as in docs/benchmarks.md
     quick: bool
+    corpus: Path | None = None  # the folder that benchmarks/corpus.py reads
 
 
 def seconds(work: Callable[[], object], repeats: int = 3) -> float:

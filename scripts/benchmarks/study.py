@@ -17,18 +17,24 @@ from sklearn.preprocessing import StandardScaler
 from benchmarks.measure import Options, header, process, row, seconds
 from cage_torch import load_leukemia, make_synthetic
 from cage_torch.device import Compute
-from cage_torch.evaluation.evaluate import Contender, Evaluator
-from cage_torch.evaluation.splits import Plan, splits_of
-from cage_torch.evaluation.task import Question, Task, define_task
-from cage_torch.methods.averaging import Averaging
+from cage_torch.learners.averaging.learner import Averaging
+from cage_torch.learners.learner import Contender, Entry
+from cage_torch.outcomes.question import Question
+from cage_torch.study.dataset import Dataset, define_dataset
+from cage_torch.study.evaluator import Evaluator
+from cage_torch.study.plan import Plan
+from cage_torch.study.splits import splits_of
 
 SIZES, PLAN = (50, 100, 150), Plan("holdout", 30)
 
 
-def ours(task: Task, device: str) -> float:
-    contenders = [Contender("ensemble", Averaging(size), {"subset_size": size}) for size in SIZES]
-    metrics = Evaluator(task, PLAN, 0, Compute.choose(device)).evaluate(contenders, lambda done, total: None)["metrics"]
-    return metrics.query("model == 'ensemble'")["log_loss"].mean()
+def ours(dataset: Dataset, device: str) -> float:
+    evaluator, losses = Evaluator(dataset, 0, Compute.choose(device)), []
+    splits = [splits_of(dataset, PLAN, 0, repeat)[0] for repeat in range(PLAN.repeats)]
+    for size in SIZES:
+        scored = evaluator.score(Contender(Entry("ensemble", ""), Averaging(size)), splits)
+        losses += [each["log_loss"] for each in scored.metrics if each["model"] == "ensemble"]
+    return float(np.mean(losses))
 
 
 def bagging(X: np.ndarray, y: np.ndarray, train: np.ndarray, test: np.ndarray) -> float:
@@ -46,22 +52,22 @@ def bagging(X: np.ndarray, y: np.ndarray, train: np.ndarray, test: np.ndarray) -
 
 
 def run(options: Options) -> None:
-    tasks = {
-        "leukemia": define_task(
+    datasets = {
+        "leukemia": define_dataset(
             load_leukemia(), Question("mol.biol", classes=["BCR/ABL", "NEG"], where={"lineage": "B"})
         ),
-        "simulated, like TCGA": define_task(make_synthetic(287, 20531, 5000, 1.5), Question()),
+        "simulated, like TCGA": define_dataset(make_synthetic(287, 20531, 5000, 1.5), Question()),
     }
     header("Cohort", "Samples × genes", "Seconds", "Log-loss", "Bagging", "Its log-loss", "Gain")
     with Parallel(torch.get_num_threads()) as pool:
-        for name, task in tasks.items():
+        for name, dataset in datasets.items():
             X, splits = (
-                task.cohort.expression.numpy(),
-                [splits_of(task, PLAN, 0, repeat)[0] for repeat in range(30)],
+                dataset.cohort.expression.numpy(),
+                [splits_of(dataset, PLAN, 0, repeat)[0] for repeat in range(30)],
             )
-            jobs = [delayed(bagging)(X, task.labels, split.train, split.test) for split in splits]
-            losses = ours(task, options.device), np.mean(pool(jobs))
-            mine, peer = seconds(partial(ours, task, options.device)), seconds(partial(pool, jobs), 1)
+            jobs = [delayed(bagging)(X, dataset.targets, split.train, split.test) for split in splits]
+            losses = ours(dataset, options.device), np.mean(pool(jobs))
+            mine, peer = seconds(partial(ours, dataset, options.device)), seconds(partial(pool, jobs), 1)
             row(
                 name,
                 f"{len(X)} × {X.shape[1]:,}",

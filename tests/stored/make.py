@@ -13,7 +13,8 @@ from cage_torch import (
     save_cohort,
     save_model,
 )
-from cage_torch.io import cohort_file, model_file
+from cage_torch.io import cohort_file
+from cage_torch.model import file as model_file
 
 HERE = Path(__file__).parent
 

@@ -1,0 +1,94 @@
+"""Predictions for a new cohort from a saved model, scored where it has labels."""
+
+from pathlib import Path
+
+from cage_torch.cli.settings import PredictSettings
+from cage_torch.cohort.cohort import Cohort
+from cage_torch.console import Console
+from cage_torch.device import Compute
+from cage_torch.errors import InputError, folded, some
+from cage_torch.io.outputs import Output, claim
+from cage_torch.io.paths import user_path
+from cage_torch.io.source import read_file
+from cage_torch.io.tables import ENDINGS, columns_of, write_table
+from cage_torch.model.file import load_model
+from cage_torch.model.model import Model
+from cage_torch.outcomes.classes.labels import guess_label
+from cage_torch.reporting.tables import estimates_table
+from cage_torch.reporting.text import intervals_text, outline
+from cage_torch.study.folder import MODEL
+from cage_torch.study.scoring import ENTRIES, score_new_cohort
+
+
+def predict(settings: PredictSettings, console: Console) -> None:
+    if not settings.model:
+        raise InputError("Name the saved model with model=RUN/model.h5.")
+    source, out = user_path(settings.model), user_path(settings.out)
+    source = source / MODEL if source.is_dir() else source
+    inputs = [source, settings.data.path, settings.data.samples]
+    claim([Output(out, "a table of predictions", _is_predictions)], inputs)
+    if out.suffix.lower() not in ENDINGS:
+        raise InputError(f"Predictions are written as text, so out must end in .csv or .tsv, unlike {out}.")
+
+    compute, model = Compute.choose(settings.device), load_model(source)
+    cohort = read_file(settings.data, model.genes)
+    for name in model.covariates:
+        cohort, _ = cohort.with_column(name, "covariate column")
+    cohort, label = _label_column(cohort, model, settings)
+    scores_out = out.with_name(f"{out.stem}_metrics.csv")
+    if label is not None:
+        claim([Output(scores_out, "the scores of predictions", _is_scores)], inputs)
+    _introduce(cohort, model, compute, settings, console)
+
+    predicted = model.predict_cohort(
+        cohort,
+        compute,
+        console,
+        allow_missing_genes=settings.allow_missing_genes,
+        allow_other_scale=settings.allow_other_scale,
+    )
+    table = model.outcome.tabulate(predicted)
+    table.insert(0, "sample", cohort.samples.index)
+    write_table(table, out)
+    calls = some(f"{count} {name}" for name, count in table["prediction"].value_counts().items())
+    console.say(f"Predicted {calls}. Wrote {out}")
+
+    estimates = None if label is None else score_new_cohort(model, cohort, label, predicted, console)
+    if estimates is not None:
+        write_table(estimates, scores_out)
+        console.say(f"\n{intervals_text(estimates_table(estimates, ENTRIES, model.outcome))}\nWrote {scores_out}")
+
+
+def _is_predictions(path: Path) -> bool:
+    columns = columns_of(path)
+    probabilities = [name.startswith("probability_") for name in columns[2:]]
+    return columns[:2] == ["sample", "prediction"] and len(probabilities) > 1 and all(probabilities)
+
+
+def _is_scores(path: Path) -> bool:
+    return columns_of(path) == ["model", "metric", "estimate", "low", "high"]
+
+
+def _introduce(cohort: Cohort, model: Model, compute: Compute, settings: PredictSettings, console: Console) -> None:
+    console.say(outline(cohort))
+    console.say(f"Model: {model.about.get('method')}, for the classes {some(model.classes)}")
+    console.say(f"Transform: {model.transform}\nDevice: {compute}")
+    if settings.allow_missing_genes:
+        absent, needed = (model.needed & (cohort.find_genes(model.genes) < 0)).sum(), model.needed.sum()
+        if absent:
+            console.say(f"{absent:,} of the model's {needed:,} genes are missing; their training means stand in.")
+
+
+def _label_column(cohort: Cohort, model: Model, settings: PredictSettings) -> tuple[Cohort, str | None]:
+    """The one that is named, else the one that the model was trained on, else one that holds its classes."""
+    if settings.data.label is not None:
+        return cohort.with_column(settings.data.label, "label column")
+    for name in cohort.samples:
+        if folded(name) == folded(model.outcome.label):
+            return cohort, str(name)
+    try:
+        name = guess_label(cohort.samples.drop(columns=list(model.covariates), errors="ignore"))
+    except InputError:
+        return cohort, None
+    named = settings.data.samples is not None or name.casefold() in ("label", "class")
+    return cohort, name if named else None

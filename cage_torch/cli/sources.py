@@ -1,0 +1,89 @@
+"""From the settings under `data` and `validation` to the arguments of `evaluate`."""
+
+from dataclasses import asdict, fields, replace
+from pathlib import Path
+from typing import Any
+
+from cage_torch.cli.settings import DataSettings, DownloadSettings, SyntheticSettings, ValidationSettings
+from cage_torch.cohort.cohort import Cohort
+from cage_torch.cohort.synthetic import make_synthetic
+from cage_torch.console import Console
+from cage_torch.errors import InputError, folded
+from cage_torch.io.bundled import LEUKEMIA
+from cage_torch.io.cohort_file import load_cohort
+from cage_torch.io.source import FileSettings, file_of, read_file
+from cage_torch.outcomes.question import Question
+
+# What each named cohort is asked, unless the user names another label.
+_QUESTIONS: dict[str, dict[str, Any]] = {
+    "leukemia": {"label": "mol.biol", "where": {"lineage": "B"}},
+    "tcga": {"label": "Class"},
+    "aegis": {"label": "cancer status"},
+    "synthetic": {"label": "label"},
+}
+
+
+def _values(settings: object, kind: type) -> dict[str, Any]:
+    return {each.name: getattr(settings, each.name) for each in fields(kind)}
+
+
+def locate(data: DataSettings, console: Console) -> Path | None:
+    """The file that holds the cohort, downloaded if need be. A simulated cohort has none."""
+    _require_relevant(data)
+    if data.name in ("tcga", "aegis"):
+        from cage_torch.io import public
+        from cage_torch.io.download import cached
+
+        which = public.TCGA if data.name == "tcga" else public.AEGIS
+        return cached(which, console.say, data.path, **_values(data, DownloadSettings))
+    if data.name == "file":
+        return file_of(data)
+    return LEUKEMIA if data.name == "leukemia" else None
+
+
+def _require_relevant(data: DataSettings) -> None:
+    """A setting for another kind of cohort must not be ignored: the wrong patients would be studied."""
+    owners = {name: ["file"] for name in _values(data, FileSettings) if name != "label"}
+    owners |= {name: ["tcga", "aegis"] for name in _values(data, DownloadSettings)}
+    owners |= {name: ["synthetic"] for name in _values(data, SyntheticSettings)}
+    owners["path"] += ["tcga", "aegis"]
+    for name, kinds in owners.items():
+        if data.name not in kinds and getattr(data, name) != getattr(DataSettings, name):
+            raise InputError(f"data.{name} does not apply to data={data.name}. Add data={kinds[0]}, or leave it out.")
+
+
+def load(data: DataSettings, path: Path | None) -> Cohort:
+    if path is None:
+        return make_synthetic(**_values(data, SyntheticSettings))
+    return read_file(data) if data.name == "file" else load_cohort(path)
+
+
+def question_of(data: DataSettings, two_classes_only: bool) -> Question:
+    question = Question(**_values(data, Question))
+    if question.label is not None or data.name not in _QUESTIONS:
+        return question
+    usual = asdict(question) | _QUESTIONS[data.name]
+    usual["where"] = usual["where"] | question.where
+    positive = None if question.positive == "null" else question.positive
+    pair = {"leukemia": ["BCR/ABL", "NEG"], "tcga": ["KIRC", "LUAD"] if two_classes_only else []}.get(data.name, [])
+    if question.classes is None and pair and folded(positive or pair[0]) in map(folded, pair):
+        usual |= {"classes": pair, "positive": positive or pair[0]}
+    if data.name == "aegis":
+        usual["positive"] = positive or "Cancer"
+    return Question(**usual)
+
+
+def validation_of(
+    settings: ValidationSettings, data: DataSettings, cohort: Cohort, label: str | None
+) -> Cohort | dict[str, str] | None:
+    """A second cohort, or a column and its value."""
+    preset = data.name == "aegis"  # It comes with a column and a value, which the user may set aside.
+    if settings.path:
+        if settings.column and not preset:
+            raise InputError("Give validation.path or validation.column, not both.")
+        return read_file(replace(settings, label=settings.label or label), cohort.genes)
+    if settings.column and settings.value not in (None, "null"):
+        return {settings.column: str(settings.value)}
+    if settings.column or settings.samples or (settings.value not in (None, "null") and not preset):
+        raise InputError("Validation needs validation.path, or both validation.column and validation.value.")
+    return None

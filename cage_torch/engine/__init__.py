@@ -1,0 +1,1 @@
+"""Problems to fits: batched logistic regression and PCA, on tensors."""

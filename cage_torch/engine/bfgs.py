@@ -1,0 +1,128 @@
+"""Self-scaling BFGS in float32: the fast path for penalised logistic regressions.
+
+An iteration reads the design twice, and takes its step length from the exact curvature along the
+direction. Nothing guards against a bad step: a problem is only reported as solved once its gradient
+shows it, and the rest go to Newton's method.
+
+`minimise` is the one statement of the algorithm. PyTorch runs it on a batch, and `compiled` on one
+problem at a time, so it may use only arithmetic on numbers and the primitives of `vectors`.
+"""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from cage_torch.engine import vectors as v
+from cage_torch.engine.design import Design, Status
+
+MAX_ITERATIONS = 80
+# The error allowed in the norm of the standardised coefficients. It keeps probabilities within 1e-3, even
+# for new patients who lie tens of standard deviations out, as some do on unlogged arrays.
+TOLERANCE = 2.5e-4
+# The quasi-Newton step estimates the distance to the optimum, but can miss flat directions. It
+# counts with this margin, and may relax the bound from the penalty by at most this factor.
+STEP_MARGIN = 8.0
+MOST_RELAXATION = 30.0
+
+
+class Start(NamedTuple):
+    """What is known before the first step. All but `level` are [problems, features + 1]."""
+
+    level: Tensor  # [problems, 1], the null model's intercept
+    penalty: Tensor
+    diagonal: Tensor  # of the null model's inverse Hessian
+    error_weights: Tensor  # under which the gradient's sum of squares bounds the squared error, in tolerances
+    coef: Tensor  # the null model
+
+
+def start(design: Design) -> Start:
+    penalty = design.penalty
+    prevalence, total = design.null_model()
+    information, level = total * prevalence * (1 - prevalence), prevalence.logit()
+    # The objective curves at least as much as the penalty does. The intercept has none, so it
+    # borrows the weakest feature's, and no floor exceeds a fraction of what the samples provide.
+    floor = torch.minimum(penalty, information / 4)
+    floor[:, -1] = floor[:, :-1].amin(1)
+    error_weights = floor.reciprocal_().mul_(floor.mean(1, keepdim=True) / TOLERANCE**2)
+    coef = torch.nn.functional.pad(level, (penalty.shape[1] - 1, 0))
+    return Start(level, penalty, (information + penalty).reciprocal_(), error_weights, coef)
+
+
+def solve(design: Design) -> tuple[Tensor, Tensor]:
+    """Return standardised coefficients [problems, features + 1], and a `Status` for each."""
+    begun = start(design)
+    rows = (each.unsqueeze(1) for each in (design.labels, design.weights, *begun))
+    return begun.coef, status_of(minimise(design.matrix, *rows).flatten())
+
+
+def status_of(solved: Tensor) -> Tensor:
+    return torch.where(solved, Status.CONVERGED, Status.OUT_OF_ITERATIONS).to(torch.int8)
+
+
+def minimise(
+    matrix: Tensor,
+    labels: Tensor,
+    weights: Tensor,
+    level: Tensor,
+    penalty: Tensor,
+    diagonal: Tensor,
+    error_weights: Tensor,
+    answer: Tensor,
+) -> Tensor:
+    """Move `answer` from the null model to the optimum, and return whether it got there."""
+    zero = 0 * level
+    one, minus = zero + 1, zero - 1
+    logits, movement = v.filled(labels, level), v.filled(labels, zero)
+    residual, curvature = v.filled(labels, zero), v.filled(labels, zero)
+    coef, gradient = v.filled(answer, zero), v.filled(answer, zero)
+    direction, previous = v.filled(answer, zero), v.filled(answer, zero)
+    # The inverse Hessian is growth·(diagonal + Σ strength·row·rowᵀ), and growth rises as the loss flattens.
+    history, strengths = v.blank_rows(answer, 2 * MAX_ITERATIONS), v.blank_list(answer, 2 * MAX_ITERATIONS)
+    growth, length, slope, solved = one, zero, zero, zero > 0
+    v.copy_unless(coef, solved, answer)
+
+    for iteration in range(MAX_ITERATIONS):
+        v.loss_derivatives(residual, curvature, logits, labels, weights)
+        v.project(gradient, residual, matrix)
+        v.add_product(gradient, penalty, coef)
+
+        direction, previous, last_slope, kept = previous, direction, slope, max(0, 2 * iteration - 2)
+        v.multiply(direction, diagonal, gradient)
+        v.add_low_rank(direction, gradient, history, strengths, kept)
+        slope = v.dot(direction, gradient)
+        if iteration:
+            # For the last step s and the gradient's change y, Hy = direction − previous. So sᵀy, yᵀHy
+            # and the two new rows' products with the gradient all follow from two inner products.
+            left = v.dot(previous, gradient)
+            drop, gain = last_slope - left, slope - left
+            sy, yhy = length * drop, gain + drop
+            growth = v.at_least(sy / yhy, growth)
+            both = yhy + sy / growth
+            mix = drop / both
+            change, secant = v.row(history, kept), v.row(history, kept + 1)
+            v.assign(change, direction, minus, previous)
+            v.assign(secant, previous, mix, change)
+            for number, strength, product in (
+                (kept, minus / both, gain),
+                (kept + 1, one / (mix * drop), left + mix * gain),
+            ):
+                v.put(strengths, number, strength)
+                amount = strength * product
+                v.add_multiple(direction, amount, v.row(history, number))
+                slope = slope + amount * product
+
+        bound = v.weighted_square(error_weights, gradient)
+        estimate = v.dot(direction, direction) * growth * growth
+        near = (estimate <= (TOLERANCE / STEP_MARGIN) ** 2) & (bound <= MOST_RELAXATION**2)
+        v.copy_unless(answer, solved, coef)
+        solved = solved | near | (bound <= 1)
+        if v.all_done(solved, bound, iteration):
+            break
+
+        v.combine(movement, direction, matrix)
+        length = slope / (v.weighted_square(curvature, movement) + v.weighted_square(penalty, direction))
+        step = -length
+        v.add_multiple(coef, step, direction)
+        v.add_multiple(logits, step, movement)
+    return solved

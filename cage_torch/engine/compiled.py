@@ -1,0 +1,167 @@
+"""BFGS on the CPU: Numba compiles `bfgs.minimise` over `kernels`, and each thread takes one problem at a time.
+
+A problem's design is gathered into its thread's own buffer, where it stays in the core's cache. So its
+answer depends neither on the rest of its batch nor on the number of threads.
+"""
+
+import hashlib
+import warnings
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from pathlib import Path
+from pickle import UnpicklingError
+from typing import Any
+
+import numba
+import numpy as np
+import torch
+from numpy import float32, ndarray
+from torch import Tensor
+
+from cage_torch.engine import bfgs, kernels
+from cage_torch.engine.design import Design, Problems
+from cage_torch.engine.kernels import gather_rows, helper, measure_rows
+from cage_torch.engine.moments import sd_of
+
+if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
+    raise ImportError("NUMBA_DISABLE_JIT is set.")
+
+# Entries of the designs that are worth a thread's start, and the most that it takes between interruptions.
+LEAST_WORK, MOST_WORK = 100_000, 20_000_000
+minimise: Any = helper(bfgs.minimise)
+
+
+def solve(design: Design) -> tuple[Tensor, Tensor]:
+    """As `bfgs.solve`."""
+    problems, begun = design.problems, bfgs.start(design)
+    solved = torch.empty_like(design.owner, dtype=torch.bool)
+    by_problem = design.subsets, design.owner, design.centre.double(), design.inverse_scale.double(), *begun, solved
+    _share("solve", problems, problems.labels.float(), problems.all_weights.float(), by_problem=by_problem)
+    return begun.coef, bfgs.status_of(solved)
+
+
+def measure(problems: Problems, subsets: Tensor, owner: Tensor) -> tuple[Tensor, Tensor]:
+    """As `design.measure`."""
+    mean, mean_square = subsets.new_empty(2, *subsets.shape, dtype=torch.float64)
+    weights = problems.all_weights.double()
+    _share("measure", problems, weights, by_problem=(subsets, owner, mean, mean_square))
+    return mean, sd_of(mean, mean_square, weights.count_nonzero(1)[owner].unsqueeze(1))
+
+
+def bytes_each(problems: Problems) -> int:
+    """A problem's working memory, which holds a few numbers a feature, its share of the sets, and no design."""
+    return 64 * (problems.subsets.shape[1] + 2) + 32 * problems.labels.numel() // len(problems.subsets)
+
+
+def _share(name: str, problems: Problems, *by_set: Tensor, by_problem: tuple[Tensor, ...]) -> None:
+    """Call an entry point on runs of problems, in as many threads as PyTorch may use."""
+    samples, table = problems.labels.shape[1], problems.table.numpy()
+    columns = np.empty((len(problems.labels), 0)) if problems.columns is None else problems.columns.numpy()
+    # The table goes in the place for its precision, beside an empty one, so that one compilation serves both.
+    arrays = [table, np.empty((0, 0))] if table.dtype == float32 else [np.empty((0, 0), float32), table]
+    arrays += [
+        np.ascontiguousarray(columns, np.uint64),
+        *(each.contiguous().numpy() for each in (*by_set, *by_problem)),
+    ]
+    work = _compiled(name, arrays)
+    count, size = len(by_problem[0]), by_problem[0].numel() * samples
+    threads = max(1, min(torch.get_num_threads(), count, size // LEAST_WORK))
+    runs = 1 if threads == 1 else min(8 * threads, size // LEAST_WORK // threads * threads)
+    edges = np.linspace(0, count, min(count, max(runs, size // MOST_WORK)) + 1).astype(int).tolist()
+
+    def run(start: int, stop: int) -> None:
+        work(start, stop, *arrays)
+
+    if threads == 1:
+        list(map(run, edges[:-1], edges[1:]))
+    else:
+        with ThreadPoolExecutor(threads) as pool:
+            list(pool.map(run, edges[:-1], edges[1:]))
+
+
+def _compiled(name: str, arrays: list[ndarray]) -> Callable[..., int]:
+    """An entry point, from Numba's cache on disk if that can be used, and else compiled for this process."""
+    try:
+        entry = _entry_points(stored=True)[name]
+        entry(0, 0, *arrays)  # With no problems, this only compiles or loads it.
+    except (OSError, EOFError, UnpicklingError, RuntimeError):
+        entry = _entry_points(stored=False)[name]
+        entry(0, 0, *arrays)
+    return entry
+
+
+@cache
+def _entry_points(*, stored: bool) -> dict[str, Any]:
+    if not stored:
+        warnings.warn(
+            "Numba's cache is unwritable or damaged, so each run compiles the solver again. "
+            "Set NUMBA_CACHE_DIR to a new, writable folder.",
+            stacklevel=1,
+        )
+    # Numba's cache notices a change to this file, or to a closure's contents, but to no other file.
+    sources = hashlib.sha256(b"".join(Path(str(each.__file__)).read_bytes() for each in (bfgs, kernels))).hexdigest()
+    stamp = int(sources[:15], 16)
+
+    def solve_each(
+        start: int,
+        stop: int,
+        narrow: ndarray,
+        wide: ndarray,
+        columns: ndarray,
+        labels: ndarray,
+        weights: ndarray,
+        subsets: ndarray,
+        owner: ndarray,
+        centre: ndarray,
+        inverse_scale: ndarray,
+        level: ndarray,
+        penalty: ndarray,
+        diagonal: ndarray,
+        error_weights: ndarray,
+        coef: ndarray,
+        solved: ndarray,
+    ) -> int:
+        features, samples = subsets.shape[1], labels.shape[1]
+        # Padding has no weight and no data, and spares every loop its remainder.
+        matrix = np.zeros((features // 4 * 4 + 4, (samples + 7) // 8 * 8), float32)
+        by_sample, by_feature = np.zeros((2, matrix.shape[1]), float32), np.zeros((4, features // 8 * 8 + 8), float32)
+        for i in range(samples):
+            matrix[features, i] = 1
+        for n in range(start, stop):
+            if len(wide):
+                gather_rows(matrix, wide, subsets[n], columns[owner[n]], samples, centre[n], inverse_scale[n])
+            else:
+                gather_rows(matrix, narrow, subsets[n], columns[owner[n]], samples, centre[n], inverse_scale[n])
+            for i in range(samples):
+                by_sample[0, i], by_sample[1, i] = labels[owner[n], i], weights[owner[n], i]
+            for k in range(features + 1):
+                by_feature[0, k], by_feature[1, k] = penalty[n, k], diagonal[n, k]
+                by_feature[2, k], by_feature[3, k] = error_weights[n, k], coef[n, k]
+            vectors = by_feature[0], by_feature[1], by_feature[2], by_feature[3]
+            solved[n] = minimise(matrix, by_sample[0], by_sample[1], np.float64(level[n, 0]), *vectors)
+            for k in range(features + 1):
+                coef[n, k] = by_feature[3, k]
+        return stamp
+
+    def measure_each(
+        start: int,
+        stop: int,
+        narrow: ndarray,
+        wide: ndarray,
+        columns: ndarray,
+        weights: ndarray,
+        subsets: ndarray,
+        owner: ndarray,
+        mean: ndarray,
+        mean_square: ndarray,
+    ) -> int:
+        for n in range(start, stop):
+            if len(wide):
+                measure_rows(mean[n], mean_square[n], wide, subsets[n], columns[owner[n]], weights[owner[n]])
+            else:
+                measure_rows(mean[n], mean_square[n], narrow, subsets[n], columns[owner[n]], weights[owner[n]])
+        return stamp
+
+    jit = numba.njit(nogil=True, cache=stored, **kernels.OPTIONS)
+    return {"solve": jit(solve_each), "measure": jit(measure_each)}

@@ -1,0 +1,232 @@
+"""Numba's versions of the primitives in `vectors`, for one problem on one CPU core.
+
+Importing this module registers them. Vectors are float32 and numbers are float64. `project` and `combine`
+take rows four at a time, so a matrix is padded with rows of zeros.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numba.extending import overload, register_jitable
+from numpy import float32, int32, ndarray
+
+from cage_torch.engine import vectors
+
+LOG_2 = np.log(2)
+# Sums may be reordered, so that they vectorise. NaN and infinity keep their meaning.
+OPTIONS: Any = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
+helper = register_jitable(**OPTIONS)
+
+
+def primitive(kernel: Callable[..., Any]) -> None:
+    """Compiled code that calls the namesake of `kernel` in `vectors` gets `kernel`."""
+    overload(getattr(vectors, kernel.__name__), jit_options=OPTIONS, strict=False)(lambda *types: kernel)
+
+
+@primitive
+def filled(like: ndarray, value: float) -> ndarray:
+    out = np.empty(len(like), float32)
+    for i in range(len(out)):
+        out[i] = value
+    return out
+
+
+@primitive
+def blank_rows(like: ndarray, count: int) -> ndarray:
+    return np.empty((count, len(like)), float32)
+
+
+@primitive
+def row(matrix: ndarray, number: int) -> ndarray:
+    return matrix[number]
+
+
+@primitive
+def blank_list(like: ndarray, count: int) -> ndarray:
+    return np.empty(count, float32)
+
+
+@primitive
+def put(numbers: ndarray, place: int, value: float) -> None:
+    numbers[place] = value
+
+
+@primitive
+def dot(left: ndarray, right: ndarray) -> float:
+    total = float32(0)
+    for i in range(len(left)):
+        total += left[i] * right[i]
+    return np.float64(total)
+
+
+@primitive
+def weighted_square(weights: ndarray, vector: ndarray) -> float:
+    total = float32(0)
+    for i in range(len(vector)):
+        total += weights[i] * vector[i] * vector[i]
+    return np.float64(total)
+
+
+@primitive
+def multiply(out: ndarray, left: ndarray, right: ndarray) -> None:
+    for i in range(len(out)):
+        out[i] = left[i] * right[i]
+
+
+@primitive
+def add_product(out: ndarray, left: ndarray, right: ndarray) -> None:
+    for i in range(len(out)):
+        out[i] += left[i] * right[i]
+
+
+@primitive
+def add_multiple(out: ndarray, factor: float, vector: ndarray) -> None:
+    for i in range(len(out)):
+        out[i] += float32(factor) * vector[i]
+
+
+@primitive
+def assign(out: ndarray, base: ndarray, factor: float, vector: ndarray) -> None:
+    for i in range(len(out)):
+        out[i] = base[i] + float32(factor) * vector[i]
+
+
+@primitive
+def project(out: ndarray, vector: ndarray, matrix: ndarray) -> None:
+    for k in range(0, len(matrix), 4):
+        first, second, third, fourth = matrix[k], matrix[k + 1], matrix[k + 2], matrix[k + 3]
+        a = b = c = d = float32(0)
+        for i in range(len(vector)):
+            a += first[i] * vector[i]
+            b += second[i] * vector[i]
+            c += third[i] * vector[i]
+            d += fourth[i] * vector[i]
+        out[k], out[k + 1], out[k + 2], out[k + 3] = a, b, c, d
+
+
+@primitive
+def combine(out: ndarray, amounts: ndarray, matrix: ndarray) -> None:
+    for i in range(len(out)):
+        out[i] = 0
+    # Last row first: those that `project` has just read are still in the cache.
+    for k in range(len(matrix) - 4, -1, -4):
+        first, second, third, fourth = matrix[k], matrix[k + 1], matrix[k + 2], matrix[k + 3]
+        a, b, c, d = amounts[k], amounts[k + 1], amounts[k + 2], amounts[k + 3]
+        for i in range(len(out)):
+            out[i] += a * first[i] + b * second[i] + c * third[i] + d * fourth[i]
+
+
+@primitive
+def add_low_rank(out: ndarray, vector: ndarray, matrix: ndarray, strengths: ndarray, count: int) -> None:
+    for k in range(0, count, 2):
+        first, second = matrix[k], matrix[k + 1]
+        a = b = float32(0)
+        for i in range(len(vector)):
+            a += first[i] * vector[i]
+            b += second[i] * vector[i]
+        a, b = a * strengths[k], b * strengths[k + 1]
+        for i in range(len(out)):
+            out[i] += a * first[i] + b * second[i]
+
+
+@helper
+def exp(x: float32) -> float32:
+    """To float32's precision within ±60, and held there. Unlike the C library's, it vectorises."""
+    x = float32(60) if x > float32(60) else float32(-60) if x < float32(-60) else x
+    twos = np.rint(x * float32(1 / LOG_2))
+    rest = x - twos * float32(LOG_2)
+    series = float32(1 / 720)
+    series = series * rest + float32(1 / 120)
+    series = series * rest + float32(1 / 24)
+    series = series * rest + float32(1 / 6)
+    series = series * rest + float32(1 / 2)
+    series = series * rest + float32(1)
+    series = series * rest + float32(1)
+    return series * int32(int32(twos + float32(127)) << 23).view(float32)
+
+
+@primitive
+def loss_derivatives(first: ndarray, second: ndarray, logits: ndarray, labels: ndarray, weights: ndarray) -> None:
+    for i in range(len(logits)):
+        probability = float32(1) / (float32(1) + exp(-logits[i]))
+        first[i] = (probability - labels[i]) * weights[i]
+        second[i] = probability * (float32(1) - probability) * weights[i]
+
+
+@primitive
+def at_least(value: float, floor: float) -> float:
+    return max(value, floor)
+
+
+@primitive
+def copy_unless(out: ndarray, condition: bool, vector: ndarray) -> None:
+    if not condition:
+        for i in range(len(out)):
+            out[i] = vector[i]
+
+
+@primitive
+def all_done(solved: bool, error: float, iteration: int) -> bool:
+    return solved or error != error
+
+
+@helper
+def measure_rows(
+    mean: ndarray, mean_square: ndarray, table: ndarray, rows: ndarray, columns: ndarray, weights: ndarray
+) -> None:
+    """Each row's weighted mean and mean squared deviation, with a missing value counted as the mean."""
+    values, whole = np.empty(len(weights), table.dtype), 0.0
+    for i in range(len(weights)):
+        whole += weights[i]
+    for k in range(len(rows)):
+        _take(values, table[rows[k]], columns)
+        total = squares = 0.0
+        for i in range(len(values)):
+            total += weights[i] * values[i]
+        if total == total:
+            centre = total / whole if whole else 0.0
+            for i in range(len(values)):
+                squares += weights[i] * (values[i] - centre) * (values[i] - centre)
+        else:  # Testing each value is several times slower, so only rows with gaps pay for it.
+            centre, squares = _moments_of_known(values, weights)
+        mean[k], mean_square[k] = centre, squares / whole
+
+
+@helper
+def _moments_of_known(values: ndarray, weights: ndarray) -> tuple[float, float]:
+    total = known = squares = 0.0
+    for i in range(len(values)):
+        if values[i] == values[i]:
+            total, known = total + weights[i] * values[i], known + weights[i]
+    centre = total / known if known else 0.0
+    for i in range(len(values)):
+        if values[i] == values[i]:
+            squares += weights[i] * (values[i] - centre) * (values[i] - centre)
+    return centre, squares
+
+
+@helper
+def gather_rows(
+    out: ndarray, table: ndarray, rows: ndarray, columns: ndarray, samples: int, centre: ndarray, inverse_scale: ndarray
+) -> None:
+    """Standardise these rows into `out`, in the table's precision. A missing value becomes zero."""
+    values, moments = np.empty(samples, table.dtype), np.empty(2, table.dtype)
+    for k in range(len(rows)):
+        _take(values, table[rows[k]], columns)
+        moments[0], moments[1] = centre[k], inverse_scale[k]
+        shift, factor, standard = moments[0], moments[1], out[k]
+        for i in range(samples):
+            value = values[i]
+            standard[i] = ((value if value == value else shift) - shift) * factor
+
+
+@helper
+def _take(out: ndarray, values: ndarray, columns: ndarray) -> None:
+    """With no `columns`, all of them."""
+    if len(columns):
+        for i in range(len(out)):
+            out[i] = values[columns[i]]
+    else:
+        for i in range(len(out)):
+            out[i] = values[i]

@@ -1,0 +1,98 @@
+"""The engine: solve a batch of logistic regressions, chunk by chunk."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from cage_torch.device import Compute, full_precision
+from cage_torch.engine import bfgs, newton
+from cage_torch.engine.algebra import dot
+from cage_torch.engine.design import Design, Designs, Measure, Problems, Status, measure
+
+# The ridge, on standardised features, at which a problem with no finite optimum is reported.
+SEPARATED_RIDGE = 1e-3
+
+
+class Fits(NamedTuple):
+    """Solutions in float64, on the scale of the table."""
+
+    coef: Tensor  # [problems, features]
+    intercept: Tensor  # [problems]
+    centre: Tensor  # [problems, features], the training means, which stand in for missing values
+    status: Tensor  # [problems], of `Status`
+
+    def standardised(self, chosen: slice | Tensor, design: Design) -> Tensor:
+        """These problems' coefficients and intercept on the scale of their `design`."""
+        coef = self.coef[chosen]
+        level = self.intercept[chosen, None] + dot(coef, design.centre)
+        return torch.cat([torch.where(design.inverse_scale > 0, coef / design.inverse_scale, 0), level], 1)
+
+
+class _Solver(NamedTuple):
+    solve: Callable[..., tuple[Tensor, Tensor]]  # gives standardised coefficients and a `Status`
+    dtype: torch.dtype = torch.float64
+    measure: Measure = measure
+    bytes_each: int | None = None  # if it never holds a chunk's dense design
+
+
+def solve(problems: Problems, compute: Compute, *, exact: bool = False) -> Fits:
+    """Solve every problem: by BFGS in float32 where that can be certified, else by Newton in float64."""
+    count, features = problems.subsets.shape
+    blank = problems.table.new_empty(count, features, dtype=torch.float64)
+    unsolved = problems.owner.new_full((count,), Status.OUT_OF_ITERATIONS, dtype=torch.int8)
+    fits = Fits(blank, blank.new_full((count,), torch.nan), torch.empty_like(blank), unsolved)
+
+    def run(solver: _Solver, among: Tensor, *, resume: bool = False) -> None:
+        if len(among) == 0:
+            return
+        designs = Designs(problems, solver.dtype, compute, solver.measure)
+
+        def work(part: slice) -> None:
+            chosen = part if len(among) == count else among[part]
+            design = designs(chosen)
+            guess = [fits.standardised(chosen, design)] if resume else []
+            coef, fits.status[chosen] = solver.solve(design, *guess)
+            raw = coef[:, :-1].double().mul_(design.inverse_scale)
+            fits.coef[chosen], fits.centre[chosen] = raw, design.centre.double()
+            fits.intercept[chosen] = coef[:, -1] - raw.mul_(design.centre).sum(1)
+
+        compute.in_chunks(work, len(among), solver.bytes_each or problems.bytes_each(solver.dtype))
+
+    with full_precision(compute.device), torch.inference_mode():
+        tried = False
+        if not exact:
+            penalised = (problems.penalty > 0).all(-1).expand(count).nonzero().squeeze(1)
+            tried = len(penalised) > 0
+            if tried:
+                run(_quick_solver(problems), penalised)
+        run(_Solver(newton.solve), (fits.status != Status.CONVERGED).nonzero().squeeze(1), resume=tried)
+        run(_Solver(_with_ridge), (fits.status == Status.SEPARATED).nonzero().squeeze(1))
+    return fits
+
+
+def _quick_solver(problems: Problems) -> _Solver:
+    """BFGS: compiled for the CPU, and in PyTorch for a GPU or where Numba is not to be had."""
+    if problems.table.device.type == "cpu":
+        with suppress(ImportError):
+            from cage_torch.engine import compiled
+
+            return _Solver(compiled.solve, torch.float32, compiled.measure, compiled.bytes_each(problems))
+    return _Solver(bfgs.solve, torch.float32)
+
+
+def with_separated_ridge(design: Design) -> Design:
+    """Give unpenalised features the stated ridge, and the intercept too where one class is absent."""
+    penalty = torch.where(design.penalty > 0, design.penalty, SEPARATED_RIDGE)
+    prevalence = design.null_model()[0].squeeze(1)
+    penalty[:, -1] *= (prevalence <= 0) | (prevalence >= 1)
+    return replace(design, penalty=penalty)
+
+
+def _with_ridge(design: Design) -> tuple[Tensor, Tensor]:
+    """Refit separated problems at one fixed ridge, so that no stopping rule shapes the answer."""
+    coef, status = newton.solve(with_separated_ridge(design))
+    return coef, status.clamp(min=Status.SEPARATED)

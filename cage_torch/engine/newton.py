@@ -1,0 +1,95 @@
+"""Newton's method in float64: exact fits, unpenalised fits, and proof of separation."""
+
+import torch
+from torch import Tensor
+
+from cage_torch.device import is_checkpoint
+from cage_torch.engine.algebra import combine, dot, solve_positive
+from cage_torch.engine.design import Design, Status
+
+MAX_ITERATIONS = 200
+# Convergence is quadratic, so a last step of this size in every logit leaves about its square.
+SETTLED = 1e-5
+# A logit's curvature changes by at most e^x over a move of x, so a Newton step this short descends.
+SAFE_MOVE = 1.5
+LONGEST_MOVE = 50.0
+FAR = 100.0
+# Keeps the Hessian of duplicate genes invertible. It alters the path, not the optimum.
+DAMPING = 1e-12
+
+
+def solve(design: Design, guess: Tensor | None = None) -> tuple[Tensor, Tensor]:
+    """Return standardised coefficients [problems, features + 1] and a `Status` for each.
+
+    It starts from `guess` where that is better than the null model, which one with a NaN never is.
+    The coefficients of a separated problem are wherever its path to infinity was stopped.
+    """
+    weights, penalty = design.weights, design.penalty
+    # With the labels' signs folded in, `against` is the log-odds of the wrong class.
+    signed = design.matrix * ((1 - 2 * design.labels) * (weights > 0)).unsqueeze(1)
+    coef = torch.zeros_like(penalty)
+    coef[:, -1:] = design.null_model()[0].nan_to_num(0.5).logit(1e-12)
+    if guess is not None:
+        null, guessed = (
+            dot(weights, torch.nn.functional.softplus(combine(each, signed))) + dot(penalty, each.square()) / 2
+            for each in (coef, guess)
+        )
+        coef = torch.where(guessed < null, guess, coef)
+    against = combine(coef, signed)
+    step, movement = torch.zeros_like(coef), torch.zeros_like(against)
+    longest = torch.zeros_like(coef[:, :1])
+    unused = (weights == 0).sum(1, keepdim=True)
+    status = torch.full_like(longest, Status.OUT_OF_ITERATIONS, dtype=torch.int8)
+    answers, statuses = coef.clone(), status.clone()
+    index = torch.arange(len(coef), device=coef.device)
+    constant = torch.nn.functional.pad(design.inverse_scale == 0, (0, 1))
+    held = (penalty > 0) & ~constant
+
+    for iteration in range(MAX_ITERATIONS):
+        active = status == Status.OUT_OF_ITERATIONS
+        wrong = against.sigmoid()
+        residual = wrong * weights
+        gradient = combine(residual, signed.mT).addcmul_(penalty, coef)
+        curvature = torch.addcmul(residual, residual, wrong, value=-1)
+        hessian = torch.bmm(signed * curvature.unsqueeze(1), signed.mT)
+        diagonal = hessian.diagonal(dim1=1, dim2=2)
+        diagonal.add_(penalty).mul_(1 + DAMPING).add_(1e-300)
+        newton = -solve_positive(hessian, gradient.unsqueeze(2)).squeeze(2)
+
+        # A long step that now points uphill overshot: take half of it back.
+        overshot = (dot(gradient, step) > 0) & (longest > SAFE_MOVE) | ~newton.isfinite().all(1, keepdim=True)
+        move = torch.where(active, torch.where(overshot, -step / 2, newton), 0)
+        movement = combine(move, signed)
+        gain, loss = -movement.amin(1, keepdim=True), movement.amax(1, keepdim=True)
+        settled = torch.maximum(gain, loss) < SETTLED
+        # A sample that is and stays far on its own side, as an extreme outlier may, limits no step.
+        far = torch.maximum(against, against + movement) < -FAR
+        longest = movement.abs().masked_fill_(far, 0).amax(1, keepdim=True)
+        share = LONGEST_MOVE / longest.clamp(min=LONGEST_MOVE)
+        coef = torch.addcmul(coef, move, share)
+        against.addcmul_(movement, share)
+        step = torch.where(overshot, -move, move) * share
+
+        # No optimum exists if, at no cost in penalty, a direction helps some samples and harms none.
+        # Under complete separation the coefficients themselves soon are one; otherwise the step is.
+        free = ~held.any(1, keepdim=True) | (dot(move.abs(), held) <= 1e-7 * gain)
+        receding = (gain > 0.1) & (loss <= 1e-7 * gain) & free & ~overshot
+        if not iteration % 2:
+            perfect = (against >= 0).sum(1, keepdim=True) == unused
+            receding |= perfect & ~held.any(1, keepdim=True)
+        status = status.masked_fill(active & settled & ~overshot, Status.CONVERGED)
+        status = status.masked_fill(active & receding, Status.SEPARATED)
+
+        if is_checkpoint(iteration, coef.device, 4):
+            left = (status == Status.OUT_OF_ITERATIONS).squeeze(1).nonzero().squeeze(1)
+            if len(left) == 0:
+                break
+            if 2 * len(left) <= len(coef):
+                answers[index], statuses[index] = coef, status
+                index, signed, penalty, held, coef, against, step, longest, unused, status = (
+                    value[left]
+                    for value in (index, signed, penalty, held, coef, against, step, longest, unused, status)
+                )
+                weights = weights[left]
+    answers[index], statuses[index] = coef, status
+    return answers, statuses.squeeze(1)

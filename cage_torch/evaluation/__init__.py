@@ -1,1 +1,0 @@
-"""The one evaluation path: splits, metrics, intervals, baselines and nulls."""

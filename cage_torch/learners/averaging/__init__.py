@@ -1,0 +1,1 @@
+"""Random-subset model averaging (Rahardiantoro et al. 2019)."""

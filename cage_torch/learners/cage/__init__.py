@@ -1,0 +1,1 @@
+"""CAGE (Thompson 2023)."""

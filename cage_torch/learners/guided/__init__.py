@@ -1,0 +1,1 @@
+"""Guided subsets, the recommended model."""

@@ -1,0 +1,46 @@
+"""The recommended model: evaluated, tested against chance, then fitted to all samples."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from cage_torch.learners.baselines import COVARIATES_ONLY
+from cage_torch.learners.experiment import Account, Context, Experiment, Findings
+from cage_torch.learners.learner import Contender, Entry, Fit
+from cage_torch.wording import plural, series
+
+GUIDED = Entry("guided_subsets", "Guided subsets")
+
+
+@dataclass
+class ClassifyExperiment(Experiment):
+    name = "classify"
+    title = "Guided-subset classification"
+    plan: ClassVar[Mapping[str, Any]] = {"repeats": 5, "permutations": None}
+
+    n_candidates: int = 10
+    inner_repeats: int = 2
+
+    def contenders(self, context: Context) -> list[Contender]:
+        from cage_torch.learners.guided.learner import Guided
+
+        values = len(context.genes) * len(context.roster)
+        learner = Guided(self.n_candidates, self.inner_repeats)
+        contenders = [Contender(GUIDED, learner, sets_at_once=max(1, min(25, 10**8 // values)))]
+        if context.covariates:
+            contenders.append(Contender(COVARIATES_ONLY, Guided(1, self.inner_repeats, use_genes=False)))
+        return contenders
+
+    def explore(self, context: Context, final: Fit | None) -> Findings:
+        methods = [
+            "We averaged ridge logistic regressions on subsets of standardised, winsorised genes. In each fold of "
+            f"{plural(self.inner_repeats, 'five-fold partition')} of the training set, genes were screened by a t "
+            f"statistic, and {self.n_candidates} subsets each were drawn in proportion to ridge and to reweighted "
+            "ridge coefficients. The two kinds were weighted, and their mean score was calibrated, on out-of-fold "
+            "predictions."
+        ]
+        if len(context.training.outcome.effect_names) > 1:
+            methods.append("Each class was fitted against the rest, and the scores were combined by a softmax.")
+        if context.covariates:
+            methods.append(f"Every regression also included {series(context.covariates)}.")
+        return Findings(Account(methods))

@@ -1,0 +1,144 @@
+"""Which genes a training set favours: screen by a t statistic, then weigh them jointly by ridge regression.
+
+All of it is closed-form float64, so that every device arrives at the same subsets.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from cage_torch.device import Compute
+from cage_torch.engine.algebra import combine, dot, lower_gram, solve_positive
+from cage_torch.engine.moments import centre_, inverse_of
+from cage_torch.learners.training import Table
+
+WINSOR_SDS = 2.5  # genes are winsorised at this many standard deviations
+POOL = 1000
+RIDGE = 0.7  # relative to the kernel's mean diagonal
+REWEIGHTING = 1.5
+
+
+@dataclass(frozen=True)
+class Guide:
+    """One way to draw subsets."""
+
+    name: str
+    size: int
+    l2: float
+    favours_variable_genes: bool
+    rounds: int  # of reweighting the ridge by its own coefficients, which concentrates it on few genes
+    power: float  # a gene is drawn in proportion to this power of its ridge coefficient
+
+
+class Contrasts(NamedTuple):
+    """Each class against the rest, in each inner fold: a contrast."""
+
+    fitted: Tensor  # [contrasts, samples], 1 for the samples that the fold may learn from
+    target: Tensor  # [contrasts, samples], 1 for the class
+    most_fitted: int  # the most samples that any contrast learns from
+
+
+def standardise_(values: Tensor, limit: float = WINSOR_SDS, *, missing: bool = True) -> Tensor:
+    """Standardise and winsorise float64 [features, samples] in place; return the means and SDs, stacked."""
+    centre, sd = centre_(values[None], missing=missing)
+    values.mul_(inverse_of(sd).mT).clamp_(-limit, limit)
+    return torch.cat([centre, sd])
+
+
+class Pool(NamedTuple):
+    """The genes that pass one guide's screen, in their own order. Both are [contrasts, genes in a pool]."""
+
+    genes: Tensor
+    prior: Tensor  # their variances in the ridge
+
+
+def screen(table: Table, samples: Tensor, contrasts: Contrasts, guides: Sequence[Guide]) -> list[Pool]:
+    """Each guide's pool: the genes of largest t statistic among these samples, once standardised."""
+    inside = contrasts.fitted * contrasts.target
+    sides = torch.cat([inside, contrasts.fitted - inside])
+    counts = sides.sum(1, keepdim=True).clamp(min=1)
+    freedom = (torch.add(*counts.chunk(2)) - 2).clamp(min=1)
+    # The distance between the class means, the pooled within-class SD, and the SD before standardising.
+    gap, within = sides.new_empty(2, len(inside), len(table.values))
+    sd = sides.new_empty(len(table.values))
+
+    def work(part: slice) -> None:
+        values = table.values[part].gather(1, samples.expand(part.stop - part.start, -1)).double()
+        sd[part] = standardise_(values, missing=table.missing)[1]
+        means = (sides @ values.mT).div_(counts)
+        gap[:, part] = torch.sub(*means.chunk(2)).abs_()
+        between = torch.add(*means.square_().mul_(counts).chunk(2))
+        within[:, part] = (contrasts.fitted @ values.square_().mT).sub_(between).div_(freedom).clamp_(min=1e-6).sqrt_()
+
+    def pool(guide: Guide) -> Pool:
+        trust, noise = (sd > 0).double(), within
+        if guide.favours_variable_genes:
+            # As in SAM, adding the typical SD to each gene's own keeps faint, steady genes from the top.
+            trust = sd / (sd + torch.where(sd > 0, sd, torch.nan).nanmedian().nan_to_num(1))
+            noise = within * trust + (1 - trust) * within.median(1, keepdim=True).values
+        genes = (gap * trust / noise).topk(min(POOL, len(sd)), sorted=False).indices.sort().values
+        return Pool(genes, trust[genes].square())
+
+    table.compute.in_chunks(work, len(sd), 12 * len(samples) + 40 * len(inside))
+    return [pool(guide) for guide in guides]
+
+
+def draw(
+    guide: Guide,
+    standard: Tensor,
+    covariates: Tensor,
+    contrasts: Contrasts,
+    pools: Pool,
+    uniforms: Tensor,
+    compute: Compute,
+) -> Tensor:
+    """Genes for each contrast, one for each of `uniforms`, [contrasts, draws].
+
+    `standard` is [genes, samples] and `covariates` is [columns, samples], both standardised.
+    """
+    learned_from = contrasts.fitted.argsort(dim=1, descending=True, stable=True)[:, : contrasts.most_fitted]
+
+    def work(part: slice) -> Tensor:
+        pool, samples = pools.genes[part], learned_from[part]
+        fitted, target = contrasts.fitted[part].gather(1, samples), contrasts.target[part].gather(1, samples)
+        share = fitted / fitted.sum(1, keepdim=True)
+        target = (target - dot(target, share)) * fitted
+        values = standard.index_select(0, pool.flatten()).unflatten(0, pool.shape)
+        if len(covariates):
+            values = torch.cat([values, covariates.expand(len(pool), -1, -1)], 1)
+        values = values.gather(2, samples.unsqueeze(1).expand(-1, values.shape[1], -1)).double()
+        values = values.sub_(combine(share, values.mT).unsqueeze(2)).mul_(fitted.unsqueeze(1))
+        weight = _ridge(values, pools.prior[part], target).abs_()
+        for _ in range(guide.rounds):
+            kept = weight.topk(max(min(POOL // 4, pool.shape[1]), pool.shape[1] // 2)).indices.sort().values
+            clinical = torch.arange(pool.shape[1], values.shape[1], device=pool.device).expand(len(pool), -1)
+            values = values[torch.arange(len(pool), device=pool.device).unsqueeze(1), torch.cat([kept, clinical], 1)]
+            pool, weight = pool.gather(1, kept), _ridge(values, weight.gather(1, kept) ** REWEIGHTING, target).abs_()
+        steps = (weight**guide.power).cumsum(1)
+        places = torch.searchsorted(steps, uniforms[part] * steps[:, -1:], right=True)
+        return pool.gather(1, places.clamp_(max=pool.shape[1] - 1))
+
+    return torch.cat(compute.in_chunks(work, len(uniforms), 16 * pools.genes.shape[1] * standard.shape[1]))
+
+
+def _ridge(values: Tensor, prior: Tensor, target: Tensor) -> Tensor:
+    """The genes' coefficients under these prior variances. Any further rows of `values` are covariates.
+
+    The genes' variances are scaled to sum to one, and each covariate gets as much as all of them, so
+    genes are credited only with what the covariates do not explain.
+    """
+    genes = prior.shape[1]
+    prior = prior / prior.sum(1, keepdim=True).clamp(min=1e-300)
+    root = torch.nn.functional.pad(prior, (0, values.shape[1] - genes), value=1).sqrt()
+    scaled = values * root.unsqueeze(2)
+    wide = scaled.shape[1] > scaled.shape[2]
+    gram = lower_gram(scaled.mT if wide else scaled)
+    gram.diagonal(dim1=1, dim2=2).add_(RIDGE)
+    if wide:
+        coef = solve_positive(gram, target.unsqueeze(2)).mT @ scaled.mT
+    else:
+        coef = solve_positive(gram, (target.unsqueeze(1) @ scaled.mT).mT).mT
+    return (coef.squeeze(1) * root)[:, :genes]

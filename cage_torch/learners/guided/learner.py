@@ -1,0 +1,235 @@
+"""Guided subsets: average logistic regressions on gene subsets that the training data suggests.
+
+docs/methods.md defines the method. Guidance, subsets and fits are all made inside inner folds, so the
+out-of-fold scores that weigh the guides and calibrate the result are honest about the selection.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from cage_torch.device import Compute, allocate
+from cage_torch.engine import logistic
+from cage_torch.engine.design import Status
+from cage_torch.errors import InputError, require_count
+from cage_torch.folds import Stream, generator, k_folds
+from cage_torch.learners.guided.guidance import POOL, WINSOR_SDS, Contrasts, Guide, Pool, draw, screen, standardise_
+from cage_torch.learners.learner import Fit
+from cage_torch.learners.linear import LinearPredictor
+from cage_torch.learners.training import Table, TrainingSet, logistic_problems
+from cage_torch.naming import option
+from cage_torch.outcomes.classes.calibration import calibrate
+
+GUIDES = (
+    Guide("broad", size=40, l2=20, favours_variable_genes=True, rounds=0, power=3),
+    Guide("sparse", size=30, l2=10, favours_variable_genes=False, rounds=2, power=1),
+)
+COVARIATES_ALONE = Guide("covariates", size=0, l2=1, favours_variable_genes=False, rounds=0, power=1)
+FOLDS = 5
+
+
+class _Screened(NamedTuple):
+    """One training set, with its inner folds and the genes that pass in them."""
+
+    training: TrainingSet
+    folds: np.ndarray  # [repeats, samples]
+    members: int  # how many classes are set against the rest
+    sets: list[TrainingSet]  # one for each contrast: by repeat, fold and member
+    contrasts: Contrasts
+    pools: list[Pool]  # for each guide that has genes
+
+
+class _Prepared(NamedTuple):
+    """Its pooled genes, standardised, with the subsets drawn."""
+
+    genes: Tensor  # their rows in the table
+    standard: Tensor  # [genes + covariates, samples]
+    centre: Tensor  # [genes + covariates]
+    sd: Tensor
+    subsets: list[Tensor]  # for each guide, [contrasts, candidates, size + covariates]
+
+
+@dataclass(frozen=True)
+class Guided:
+    n_candidates: int = 10  # for each guide, in each inner fold
+    inner_repeats: int = 2
+    use_genes: bool = True
+
+    def __post_init__(self) -> None:
+        require_count("n_candidates", self.n_candidates, most=1000)
+        require_count("inner_repeats", self.inner_repeats, most=100)
+
+    def fit(self, table: Table, sets: Sequence[TrainingSet]) -> list[Fit]:
+        table = table if self.use_genes else Table(table.values[:0], table.compute)
+        genes, samples = table.values.shape
+        classes = len(sets[0].outcome.stratum_names)
+        each = 8 * min(genes, 10 * POOL * classes) * samples + 2**21 * classes
+        batches = table.compute.in_chunks(lambda part: self._fit(table, sets[part]), len(sets), each, reread=False)
+        return [fit for batch in batches for fit in batch]
+
+    def _fit(self, table: Table, sets: Sequence[TrainingSet]) -> list[Fit]:
+        """The host waits for the device twice for the whole batch, to size its lists of genes."""
+        compute, columns = table.compute, 0 if sets[0].covariates is None else sets[0].covariates.shape[1]
+        guides = [*(GUIDES if len(table.values) else ()), *([COVARIATES_ALONE] if columns else ())]
+        screened = [self._screen(table, each) for each in sets]
+
+        # From here on, a training set has only the genes that are in one of its pools.
+        pooled = table.values.new_zeros(len(sets), len(table.values), dtype=torch.int8)
+        for marks, each in zip(pooled, screened, strict=True):
+            for pool in each.pools:
+                marks.index_fill_(0, pool.genes.flatten(), 1)
+        genes = int(pooled.count_nonzero(1).max())
+        shape = len(sets), genes + columns, max(len(each.samples) for each in sets)
+        standard = allocate(shape, torch.float32, compute.device)
+        prepared = [self._prepare(table, *each, guides) for each in zip(screened, pooled, standard, strict=True)]
+
+        contrasts = [contrast for each in screened for contrast in each.sets]
+        counts, fits = [len(each.sets) for each in screened], []
+        failures = pooled.new_zeros(len(contrasts), dtype=torch.int64)
+        for number, guide in enumerate(guides):
+            subsets = torch.cat([each.subsets[number] + n * (genes + columns) for n, each in enumerate(prepared)])
+            penalty = np.repeat([guide.l2, COVARIATES_ALONE.l2], [subsets.shape[2] - columns, columns])
+            solved = logistic.solve(
+                logistic_problems(Table(standard.flatten(0, 1), compute), contrasts, subsets, penalty), compute
+            )
+            failures += (solved.status == Status.OUT_OF_ITERATIONS).view(len(subsets), -1).sum(1)
+            coef = solved.coef.view(len(subsets), -1) / subsets.shape[1]
+            intercept = solved.intercept.view(len(subsets), -1).mean(1)
+            fits.append(zip(coef.split(counts), intercept.split(counts), strict=True))
+
+        # Most draws repeat a gene, and the model lists each once.
+        drawn = torch.stack([_by_gene(each.subsets, None, screened[0].members, genes + columns) for each in prepared])
+        most_drawn = drawn[..., :genes].count_nonzero(2).max()
+        size, *by_contrast = torch.cat([most_drawn[None], failures]).tolist()
+        unconverged = np.add.reduceat(by_contrast, np.cumsum(counts) - counts).tolist()
+        return [
+            replace(_assemble(each, ready, [next(fit) for fit in fits], guides, size, compute), unconverged=failed)
+            for each, ready, failed in zip(screened, prepared, unconverged, strict=True)
+        ]
+
+    def _screen(self, table: Table, training: TrainingSet) -> _Screened:
+        compute, rng = table.compute, generator(training.seed, Stream.INNER_FOLDS)
+        folds = np.stack([k_folds(training.targets, training.groups, FOLDS, rng) for _ in range(self.inner_repeats)])
+        if folds.max() == 0:
+            raise InputError(
+                "A training set holds only one patient or group, and the model needs two or more, as it calibrates "
+                "itself out of fold.\nTo train on one group, such as a hospital, and test on another, use "
+                f"{option('validation.column')} in place of {option('data.group')}."
+            )
+        classes = len(training.outcome.stratum_names)
+        members = range(classes) if classes > 2 else [1]
+        pairs = [
+            (row != fold, training.targets == k) for row in folds for fold in range(row.max() + 1) for k in members
+        ]
+        local = replace(training, samples=np.arange(len(training.samples)), covariates=None)
+        sets = [replace(local, targets=target.astype(int)).take(fitted) for fitted, target in pairs]
+        fitted_in, target_in = (compute.tensor(masks, torch.float64) for masks in zip(*pairs, strict=True))
+        contrasts = Contrasts(fitted_in, target_in, max(len(each.samples) for each in sets))
+        pools = screen(table, compute.tensor(training.samples), contrasts, GUIDES) if len(table.values) else []
+        return _Screened(training, folds, len(members), sets, contrasts, pools)
+
+    def _prepare(
+        self, table: Table, screened: _Screened, pooled: Tensor, standard: Tensor, guides: Sequence[Guide]
+    ) -> _Prepared:
+        compute, training, contrasts = table.compute, screened.training, len(screened.sets)
+        count, columns = len(training.samples), 0 if training.covariates is None else training.covariates.shape[1]
+        genes = pooled.argsort(descending=True, stable=True)[: len(standard) - columns]
+        centre, sd = _fill(standard, table, genes, training)
+        rows = standard[:, :count].split([len(genes), columns])
+
+        rng, place, subsets = generator(training.seed, Stream.SUBSETS), pooled.cumsum(0) - 1, []
+        for guide, pool in zip(guides, screened.pools, strict=False):
+            # Evenly spaced numbers in random order: each gene gets its due share of the draws.
+            draws = self.n_candidates * guide.size * _growth(count)
+            spaced = rng.permuted(np.tile(np.arange(draws), (contrasts, 1)), axis=1) + rng.random((contrasts, 1))
+            renumbered, uniforms = pool._replace(genes=place[pool.genes]), compute.tensor(spaced / draws)
+            drawn = draw(guide, rows[0], rows[1], screened.contrasts, renumbered, uniforms, compute)
+            subsets.append(drawn.view(contrasts, self.n_candidates, -1))
+        if columns:
+            clinical = torch.arange(len(genes), len(standard), device=compute.device)
+            subsets.append(clinical.new_empty(contrasts, 1, 0))
+            subsets = [torch.cat([each, clinical.expand(*each.shape[:2], -1)], 2) for each in subsets]
+        return _Prepared(genes, standard, centre, sd, subsets)
+
+
+def _growth(samples: int) -> int:
+    """Larger training sets support larger subsets."""
+    return int(np.clip(round((samples / 100) ** 0.5), 1, 4))
+
+
+def _fill(standard: Tensor, table: Table, genes: Tensor, training: TrainingSet) -> Tensor:
+    """Fill `standard` with these genes, winsorised, then the covariates; return their means and SDs."""
+    compute, count = table.compute, len(training.samples)
+    samples = compute.tensor(training.samples)
+    standard[:, count:] = 0
+
+    def work(part: slice) -> Tensor:
+        values = table.values.index_select(0, genes[part]).gather(1, samples.expand(len(genes[part]), -1)).double()
+        moments = standardise_(values, missing=table.missing)
+        standard[part, :count] = values
+        return moments
+
+    parts = compute.in_chunks(work, len(genes), 8 * table.values.shape[1] + 12 * count)
+    if training.covariates is not None:
+        values = compute.tensor(training.covariates.T)
+        parts.append(standardise_(values, limit=np.inf))
+        standard[len(genes) :, :count] = values
+    return torch.cat(parts, 1)
+
+
+def _by_gene(subsets: Sequence[Tensor], amounts: Sequence[Tensor] | None, members: int, rows: int) -> Tensor:
+    """Sum an amount for each draw, or else count the draws, over guides and folds: [members, rows]."""
+
+    def by_member(parts: Sequence[Tensor]) -> Tensor:
+        return torch.cat(
+            [part.reshape(len(part) // members, members, -1).transpose(0, 1).flatten(1) for part in parts], 1
+        )
+
+    drawn = by_member(subsets)
+    added = torch.ones_like(drawn, dtype=torch.float32) if amounts is None else by_member(amounts)
+    return added.new_zeros(members, rows).scatter_add_(1, drawn, added)
+
+
+def _assemble(
+    screened: _Screened,
+    ready: _Prepared,
+    fits: Sequence[tuple[Tensor, Tensor]],
+    guides: Sequence[Guide],
+    size: int,
+    compute: Compute,
+) -> Fit:
+    """Calibrate out of fold, then average every fold's and guide's fits into one score a class."""
+    training, members, standard = screened.training, screened.members, Table(ready.standard, compute)
+    count, genes = len(training.samples), len(ready.genes)
+    held = compute.tensor([row == fold for row in screened.folds for fold in range(row.max() + 1)])
+    out_of_fold = []
+    for subsets, (coef, intercept) in zip(ready.subsets, fits, strict=True):
+        scores = standard.weighted_sums(subsets.flatten(1), coef)[:, :count] + intercept.unsqueeze(1)
+        out_of_fold.append((scores.view(len(held), members, count) * held.unsqueeze(1)).sum(0) / len(screened.folds))
+    trust = calibrate(torch.stack(out_of_fold), training.targets, training.null_prediction(), compute)
+
+    shares = trust.mixture / len(held)
+    weighted = [coef * share for (coef, _), share in zip(fits, shares, strict=True)]
+    coef = _by_gene(ready.subsets, weighted, members, len(standard.values))
+    coef = torch.where(ready.sd > 0, coef / ready.sd, 0)
+    level = shares @ torch.stack([intercept.view(-1, members).sum(0) for _, intercept in fits])
+    rows = coef[:, :genes].abs().topk(size).indices
+    predictor = LinearPredictor(
+        link="softmax",
+        genes=ready.genes[rows],
+        coef=coef.gather(1, rows),
+        fill=ready.centre[rows],
+        intercept=level - trust.midpoint - coef @ ready.centre,
+        weights=trust.weights,
+        slopes=trust.slopes,
+        log_prior=trust.log_prior,
+        winsor_limit=WINSOR_SDS * ready.sd[rows],
+    )
+    if training.covariates is not None:
+        predictor = replace(predictor, covariate_coef=coef[:, genes:], covariate_fill=ready.centre[genes:])
+    names = [guide.name for guide in guides]
+    return Fit(predictor, extras={"guides": dict(zip(names, trust.mixture, strict=True))})

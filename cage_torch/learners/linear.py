@@ -1,0 +1,91 @@
+"""A predictor that can be saved: linear scores on genes, and a rule that turns them into probabilities."""
+
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from cage_torch.engine.algebra import combine, dot
+from cage_torch.learners.training import Table
+from cage_torch.outcomes.classes.calibration import sharpened
+
+LINKS = ("average", "vote", "softmax")
+
+
+@dataclass(frozen=True, eq=False)
+class LinearPredictor:
+    """Members, each with the score intercept + Σ coef·gene + Σ covariate_coef·covariate, in float64.
+
+    With the link `average`, scores are log-odds of class 1, and their probabilities are averaged with
+    `weights`. With `vote`, each member votes by its sign. With `softmax`, each member is a class (or,
+    if there is one, class 1 of two), and softmax(log_prior + slope·score) is averaged over `slopes`.
+    """
+
+    link: str
+    genes: Tensor  # [members, size], rows of the table
+    coef: Tensor  # [members, size]
+    fill: Tensor  # [members, size], training means that stand in for missing values
+    intercept: Tensor  # [members]
+    weights: Tensor  # [members], or [slopes] for softmax
+    slopes: Tensor | None = None
+    log_prior: Tensor | None = None  # [classes]
+    winsor_limit: Tensor | None = None  # [members, size]; values are held within this distance of `fill`
+    covariate_coef: Tensor | None = None  # [members, columns]
+    covariate_fill: Tensor | None = None  # [columns]
+
+    def tensors(self) -> dict[str, Tensor]:
+        values = {each.name: getattr(self, each.name) for each in fields(self)}
+        return {name: value for name, value in values.items() if isinstance(value, Tensor)}
+
+    def to(self, device: torch.device | str) -> "LinearPredictor":
+        moved: dict[str, Any] = {name: value.to(device) for name, value in self.tensors().items()}
+        return replace(self, **moved)
+
+    def predict(self, table: Table, samples: Tensor | slice, covariates: Tensor | None = None) -> Tensor:
+        return self.log_proba(self.scores(table, samples, covariates))
+
+    def predict_with_members(self, table: Table, samples: Tensor) -> Tensor:
+        """[1 + members, samples, 2]: the whole's log-probabilities, then each member's own."""
+        scores = self.scores(table, samples)
+        return torch.cat([self.log_proba(scores)[None], two_class_log_proba(scores)])
+
+    def scores(self, table: Table, samples: Tensor | slice, covariates: Tensor | None = None) -> Tensor:
+        """[members, samples]. `covariates` is [samples, columns]."""
+        if self.winsor_limit is None:
+            scores = table.weighted_sums(self.genes, self.coef, self.fill)[:, samples]
+        else:
+            fill, limit = self.fill.unsqueeze(2), self.winsor_limit.unsqueeze(2)
+            values = table.values.index_select(0, self.genes.flatten())[:, samples].double()
+            deviations = values.unflatten(0, self.genes.shape).sub_(fill).nan_to_num_(0).clamp_(-limit, limit)
+            scores = combine(self.coef, deviations) + dot(self.coef, self.fill)
+        scores = scores + self.intercept.unsqueeze(1)
+        if self.covariate_coef is not None:
+            assert covariates is not None and self.covariate_fill is not None
+            known = torch.where(covariates.isnan(), self.covariate_fill, covariates)
+            scores = scores + self.covariate_coef @ known.mT
+        return scores
+
+    def log_proba(self, scores: Tensor) -> Tensor:
+        """[samples, classes], from `scores`."""
+        if self.link == "softmax":
+            assert self.slopes is not None and self.log_prior is not None
+            return (sharpened(scores, self.slopes, self.log_prior) + self.weights.log().view(-1, 1, 1)).logsumexp(0)
+        if self.link == "vote":
+            # Half a vote for each side keeps a unanimous verdict short of certainty.
+            share = (self.weights @ (scores > 0).double() * len(scores) + 0.5) / (len(scores) + 1)
+            return torch.stack([1 - share, share], 1).log()
+        return (two_class_log_proba(scores) + self.weights.log().view(-1, 1, 1)).logsumexp(0)
+
+    def net_coef(self, genes: int) -> Tensor:
+        """Each gene's net coefficient: [1, genes] for two classes, else [classes, genes]."""
+        if self.slopes is not None:
+            net = self.coef.new_zeros(len(self.coef), genes).scatter_add_(1, self.genes, self.coef)
+            return net * (self.weights @ self.slopes)
+        weighted = (self.coef * self.weights.unsqueeze(1)).view(1, -1)
+        return self.coef.new_zeros(1, genes).scatter_add_(1, self.genes.reshape(1, -1), weighted)
+
+
+def two_class_log_proba(logits: Tensor) -> Tensor:
+    """Log-probabilities of classes 0 and 1, on a new last axis."""
+    return torch.nn.functional.logsigmoid(torch.stack([-logits, logits], -1))

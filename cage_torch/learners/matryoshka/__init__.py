@@ -1,0 +1,1 @@
+"""Matryoshka feature selection (Shinmura 2019), with its linear programs."""

@@ -1,0 +1,130 @@
+"""What every learner is given: one table of expression, and many training sets within it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor
+
+from cage_torch.device import Compute, allocate
+from cage_torch.engine.design import Problems
+from cage_torch.engine.moments import centre_
+from cage_torch.folds import Seed, Stream, generator, k_folds
+from cage_torch.outcomes.outcome import Outcome
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Transformed expression on the device."""
+
+    values: Tensor  # [genes, samples], with NaN where missing
+    compute: Compute
+
+    @classmethod
+    def of(cls, expression: Tensor, transform: Callable[[Tensor], Tensor], compute: Compute) -> "Table":
+        """Move [samples, genes] to the device, transforming it on the way."""
+        samples, genes = expression.shape
+        values = allocate((genes, samples), expression.dtype, compute.device)
+
+        def work(part: slice) -> None:
+            values[:, part] = transform(expression[part].to(compute.device)).mT
+
+        compute.in_chunks(work, samples, 16 * genes, reread=False)
+        return cls(values, compute)
+
+    def of_genes(self, positions: np.ndarray | None) -> "Table":
+        """The table of these genes alone, or of all."""
+        return self if positions is None else Table(self.values[self.compute.tensor(positions)], self.compute)
+
+    @cached_property
+    def missing(self) -> bool:
+        return bool(self.values.sum().isnan())
+
+    def sds(self, samples: np.ndarray) -> Tensor:
+        """Each gene's standard deviation among these samples, in the table's precision."""
+        columns = None if len(samples) == self.values.shape[1] else self.compute.tensor(samples)
+
+        def work(part: slice) -> Tensor:
+            values = self.values[part].clone() if columns is None else self.values[part].index_select(1, columns)
+            return centre_(values[None], missing=self.missing)[1][0]
+
+        return torch.cat(self.compute.in_chunks(work, len(self.values), 16 * len(samples)))
+
+    def weighted_sums(self, genes: Tensor, coef: Tensor, fill: Tensor | None = None) -> Tensor:
+        """Σ coef·value for each row of [members, size], as [members, samples], without gathering.
+
+        `fill` stands in for missing values, and may be left out if there are none.
+        """
+
+        def bags(table: Tensor, weights: Tensor) -> Tensor:
+            weights = weights.to(table.dtype)
+            return torch.nn.functional.embedding_bag(genes, table, mode="sum", per_sample_weights=weights)
+
+        if fill is None or not self.missing:
+            return bags(self.values, coef).double()
+        filled, gaps = self._filled
+        return bags(filled, coef).double() + bags(gaps, coef * fill)
+
+    @cached_property
+    def _filled(self) -> tuple[Tensor, Tensor]:
+        return self.values.nan_to_num(0), self.values.isnan().to(self.values.dtype)
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingSet:
+    """All that a learner may learn from."""
+
+    samples: np.ndarray  # columns of the table
+    targets: np.ndarray  # as the outcome defines them
+    groups: np.ndarray  # samples of one group stay together in inner folds
+    outcome: Outcome
+    seed: Seed
+    covariates: np.ndarray | None = None  # [samples, columns], numeric
+
+    @property
+    def strata(self) -> np.ndarray:
+        return self.outcome.strata(self.targets)
+
+    def null_prediction(self) -> np.ndarray:
+        return self.outcome.null_prediction(np.bincount(self.strata, minlength=len(self.outcome.stratum_names)))
+
+    def inner_splits(self, folds: int) -> list[tuple["TrainingSet", "TrainingSet"]]:
+        """The fitted and the held-out part of each inner fold."""
+        fold = k_folds(self.strata, self.groups, folds, generator(self.seed, Stream.INNER_FOLDS))
+        return [(self.take(fold != k), self.take(fold == k)) for k in range(fold.max() + 1)]
+
+    def take(self, keep: np.ndarray) -> "TrainingSet":
+        return replace(
+            self,
+            samples=self.samples[keep],
+            targets=self.targets[keep],
+            groups=self.groups[keep],
+            covariates=None if self.covariates is None else self.covariates[keep],
+        )
+
+
+def padded(rows: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """Stack rows of unequal length by repeating their first entry, and mark the real entries."""
+    lengths = np.array([len(row) for row in rows])
+    real = np.arange(lengths.max()) < lengths[:, None]
+    stacked = np.repeat([[row[0]] for row in rows], lengths.max(), axis=1)
+    stacked[real] = np.concatenate(rows)
+    return stacked, real
+
+
+def logistic_problems(table: Table, sets: Sequence[TrainingSet], subsets: Tensor, l2: ArrayLike) -> Problems:
+    """One two-class problem for each row of `subsets`, which is [sets, problems of each, features]."""
+    compute = table.compute
+    columns, real = padded([each.samples for each in sets])
+    return Problems(
+        table=table.values,
+        subsets=subsets.flatten(0, 1),
+        penalty=compute.tensor(l2, torch.float64),
+        owner=compute.tensor(np.arange(len(sets)).repeat(subsets.shape[1])),
+        labels=compute.tensor(padded([each.targets for each in sets])[0], torch.float32),
+        weights=None if real.all() else compute.tensor(real, torch.float32),
+        columns=compute.tensor(columns),
+    )

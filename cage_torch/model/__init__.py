@@ -1,0 +1,1 @@
+"""A new cohort to predictions: match genes, transform, check and score."""

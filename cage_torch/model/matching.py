@@ -1,0 +1,72 @@
+"""Finding a model's genes in new data."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from cage_torch.cohort.cohort import Cohort
+from cage_torch.cohort.frames import flat_ids
+from cage_torch.errors import InputError, folded, some
+from cage_torch.naming import option
+
+
+def cohort_of_frame(frame: pd.DataFrame, genes: pd.Index, covariates: Sequence[str]) -> Cohort:
+    """A DataFrame of samples × genes, as a cohort for a model with these genes and covariates."""
+    if not isinstance(frame, pd.DataFrame):
+        raise InputError("Genes are matched by ID, so pass a Cohort, or a DataFrame with genes as columns.")
+    if frame.empty:
+        raise InputError(f"The DataFrame is empty: it has {len(frame):,} samples and {frame.shape[1]:,} columns.")
+    names = flat_ids(frame.columns, genes)
+    if not names.isin(genes).any() and flat_ids(frame.index, genes).isin(genes).any():
+        raise InputError("The DataFrame has the model's genes as rows, but they must be columns. Pass its `.T`.")
+    frame = frame.set_axis(names, axis=1)
+    numeric = np.array([dtype.kind in "iuf" for dtype in frame.dtypes])
+    measured = frame.loc[:, numeric | names.isin(genes)]
+    try:
+        values = measured.to_numpy(np.float64, copy=True, na_value=np.nan)
+    except (TypeError, ValueError) as error:
+        text = measured.select_dtypes(exclude="number").columns
+        raise InputError(f"These genes do not hold numbers: {some(text, 5)} ({error}).") from None
+    if np.isinf(values).any():
+        sample, gene = np.argwhere(np.isinf(values))[0]
+        raise InputError(f"Gene {measured.columns[gene]} is infinite in sample {frame.index[sample]}.")
+    clinical = names.map(folded).isin(list(map(folded, covariates))) if covariates else []
+    return Cohort(values, measured.columns, frame.loc[:, clinical]).merge_duplicate_genes()
+
+
+def in_model_order(
+    cohort: Cohort, genes: pd.Index, needed: np.ndarray, *, usual_gaps: float, allow_missing: bool
+) -> Tensor:
+    """The cohort's values of these genes, with NaN for absent ones. Those that are `needed` must be there."""
+    position = cohort.find_genes(genes)
+    found = position >= 0
+    absent = needed & ~found
+    if absent.any() and not (needed & found).any():
+        raise InputError(
+            f"None of the model's {needed.sum():,} genes ({some(genes[needed], 3)}) is in the new "
+            f"data ({some(cohort.genes, 3)}). Both must use the same kind of gene ID."
+        )
+    values = cohort.values
+    if not np.array_equal(position, np.arange(len(cohort.genes))):
+        values = cohort.take_genes(position.clip(0)).values
+        values[:, ~found] = np.nan
+    if allow_missing or not needed.any():
+        return torch.from_numpy(values)
+
+    remedy = f"To go on with their training means in place of them, set {option('allow_missing_genes', True)}."
+    if absent.any():
+        raise InputError(
+            f"{absent.sum():,} of the model's {needed.sum():,} genes are missing from the new data: "
+            f"{some(genes[absent], 5)}.\n{remedy}"
+        )
+    gaps = np.array([np.count_nonzero(np.isnan(row)) for row in values]) - (~found).sum()
+    sparse = gaps / max(1, found.sum()) > (1 + usual_gaps) / 2
+    if sparse.any():
+        raise InputError(
+            f"{sparse.sum():,} of {len(sparse):,} samples lack most of their values: "
+            f"{some(cohort.samples.index[sparse], 5)}.\n{remedy}"
+        )
+    return torch.from_numpy(values)

@@ -1,0 +1,142 @@
+"""The transform that brings raw counts or intensities to a log-like scale, one sample at a time."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from cage_torch.device import Compute
+from cage_torch.errors import InputError, pick
+from cage_torch.naming import option
+
+KINDS = ("auto", "none", "log2", "asinh", "counts")
+LARGEST_LOGGED = 50  # no logarithm of a measurement comes near this
+FEWEST_GENES = 20  # with fewer, a sample's total is biology, not depth
+PRIOR_READS = 4
+FLOOR_READS = 24
+SURVEYED_GENES = 500
+
+
+class Survey(NamedTuple):
+    """Facts about each sample on its own, so that any training set can be judged without the rest."""
+
+    low: np.ndarray
+    peak: np.ndarray
+    depth: np.ndarray
+    typical: np.ndarray  # the median absolute value
+    upper: np.ndarray  # its upper quartile
+    zeros: np.ndarray  # the share of zeros
+    whole: np.ndarray  # the share of whole numbers among the other values
+    genes: int
+
+
+def survey(expression: Tensor, compute: Compute) -> Survey:
+    """Describe each row of [samples, genes]."""
+    genes = expression.shape[1]
+
+    # Quantiles need a sort, so a few genes stand in. They are drawn at random: a stride may hit a pattern.
+    few = torch.from_numpy(np.random.default_rng(0).permutation(genes)[:SURVEYED_GENES])
+
+    def work(part: slice) -> Tensor:
+        values = expression[part]
+        present, filled = values.new_full((len(values),), genes), values
+        if values.sum().isnan():
+            present, filled = present - values.isnan().count_nonzero(1), values.nan_to_num(0)
+        nonzero = torch.linalg.vector_norm(filled, 0, 1)
+        facts = [
+            filled.amin(1),
+            filled.amax(1),
+            filled.sum(1) * genes / present,
+            *values[:, few].abs().nanquantile(values.new_tensor([0.5, 0.75]), 1),
+            1 - nonzero / present,
+            1 - torch.linalg.vector_norm(filled.frac(), 0, 1) / nonzero,
+        ]
+        return torch.stack(facts).nan_to_num(0)
+
+    low, peak, depth, typical, upper, zeros, whole = (
+        torch.cat(compute.in_chunks(work, len(expression), 8 * genes), 1).cpu().numpy()
+    )
+    return Survey(low=low, peak=peak, depth=depth, typical=typical, upper=upper, zeros=zeros, whole=whole, genes=genes)
+
+
+@dataclass(frozen=True)
+class Transform:
+    kind: str = "none"
+    prior: float = 1.0  # for counts, what is added to the counts per million
+    floor: float = 0.0  # for counts, the fewest counts per million that are told apart
+
+    @classmethod
+    def decide(cls, kind: str, facts: Survey, training: np.ndarray, labels: np.ndarray) -> "Transform":
+        """Settle `auto`, and the constants for counts, from the training samples alone."""
+        kind = pick(kind, KINDS, "transform")
+        ordered = np.sort(np.array([facts.low, facts.peak, facts.typical, facts.zeros, facts.whole])[:, training])
+        low, peak, typical, zeros, whole = ordered[:, len(training) // 2]
+        if kind == "auto":
+            unlogged = peak > LARGEST_LOGGED and peak > 3 * typical
+            counted = (whole > 0.5 or zeros > 0.01) if unlogged else (whole > 0.9 and peak > 5)
+            if low < 0:
+                kind = "asinh" if unlogged else "none"
+            elif counted and facts.genes >= FEWEST_GENES:
+                kind = "counts"
+            else:
+                kind = "log2" if unlogged else "none"
+        elif kind in ("log2", "counts") and low < 0:
+            raise InputError(
+                f"{option('data.transform', kind)} needs values of 0 or more, but most samples hold negative ones. "
+                "Use asinh for unlogged intensities, or none for logged values."
+            )
+        if kind != "counts" or whole < 0.2:  # TPM and FPKM say nothing of the number of reads.
+            return cls(kind)
+        depth = facts.depth[training].clip(1)
+        one_read = 1e6 / np.quantile(depth, 0.1)  # in counts per million, in a shallow sample
+        prior = _power_of_two(PRIOR_READS * one_read)
+        if not _differs_by_class(np.log(depth), labels):
+            return cls(kind, prior)
+        # Dividing by depth does not hide it: faint genes are noisier, and more often zero, in shallow
+        # samples, and a model will find that. So flatten them, though never much above the upper quartile.
+        upper = np.median(facts.upper[training] / depth) * 1e6
+        return cls(kind, prior, _power_of_two(min(FLOOR_READS * one_read, max(upper, 2 * one_read))))
+
+    @property
+    def formula(self) -> str | None:
+        counts = f"max(counts per million, {self.floor:.0f})" if self.floor else "counts per million"
+        formulas = {"log2": "log2(x + 1)", "asinh": "asinh(x / 50)", "counts": f"log2({counts} + {self.prior:.0f})"}
+        return formulas.get(self.kind)
+
+    def __str__(self) -> str:
+        if self.kind == "none":
+            return "none (values used as they are)"
+        purposes = {"log2": "unlogged values", "asinh": "unlogged intensities", "counts": "sequencing counts"}
+        return f"{self.formula}, for {purposes[self.kind]}" + (" whose depth differs by class" if self.floor else "")
+
+    def __call__(self, values: Tensor) -> Tensor:
+        """Transform [samples, genes]. No sample affects another, and NaN stays NaN."""
+        if self.kind == "none":
+            return values
+        if self.kind == "asinh":
+            return (values / 50).asinh_()
+        values = values.clamp(min=0)
+        if self.kind == "log2":
+            return values.add_(1).log2_()
+        known = (values * 0).add_(1).nansum(1, keepdim=True)  # several times faster than `nanmean`'s count
+        depth = values.nansum(1, keepdim=True, dtype=torch.float64) / known * values.shape[1]
+        values.mul_((1e6 / depth.clamp(min=1e-9)).to(values.dtype))
+        return values.clamp_(min=self.floor).add_(self.prior).log2_()
+
+
+def _power_of_two(value: float) -> float:
+    """Rounded up, so that similar training sets share one transform and so one batch."""
+    return 2.0 ** max(0, math.ceil(math.log2(value)))
+
+
+def _differs_by_class(log_depth: np.ndarray, labels: np.ndarray) -> bool:
+    """Whether some class is sequenced a quarter more or less deeply than the rest, beyond chance."""
+    for member in (labels == label for label in np.unique(labels)):
+        if not member.all():
+            gap = abs(log_depth[member].mean() - log_depth[~member].mean())
+            if gap > max(math.log(1.25), 2.5 * log_depth.std() * (1 / member.sum() + 1 / (~member).sum()) ** 0.5):
+                return True
+    return False

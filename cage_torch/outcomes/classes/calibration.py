@@ -1,0 +1,59 @@
+"""From out-of-fold scores to probabilities, by a posterior over how far the scores can be trusted."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from cage_torch.device import Compute
+
+SLOPES = np.geomspace(0.05, 20, 28)  # under a standard log-normal prior
+NOISE = (0, 0.03, 0.1, 0.2)  # the share of patients whose class the genes say nothing about
+NO_SIGNAL = 0.3  # the prior probability that they say nothing about anyone
+# Each patient also trains the models that score the others, so out-of-fold evidence counts twice.
+TEMPER = 0.5
+
+
+class Calibration(NamedTuple):
+    mixture: Tensor  # [models], weights that sum to one
+    midpoint: Tensor  # [members], taken off the mixed score
+    slopes: Tensor  # the first is zero, which gives the class shares
+    weights: Tensor  # [slopes]
+    log_prior: Tensor  # [classes]
+
+
+def sharpened(scores: Tensor, slopes: Tensor, log_prior: Tensor) -> Tensor:
+    """log softmax(log_prior + slope·score): from [..., members, samples] to [..., slopes, samples, classes]."""
+    scores = torch.nn.functional.pad(scores, (0, 0, len(log_prior) - scores.shape[-2], 0))
+    return (scores.unsqueeze(-3) * slopes.view(-1, 1, 1) + log_prior.unsqueeze(1)).log_softmax(-2).mT
+
+
+def calibrate(scores: Tensor, labels: np.ndarray, log_shares: np.ndarray, compute: Compute) -> Calibration:
+    """`scores` is out-of-fold [models, members, samples], with one member a class or one in all."""
+    classes = len(log_shares)
+    counts, log_prior = np.bincount(labels, minlength=classes), compute.tensor(log_shares)
+    slopes, truth, noise = compute.tensor(SLOPES), compute.tensor(labels), compute.tensor(NOISE).view(-1, 1, 1)
+    slope_prior = (-slopes.log().square() / 2).log_softmax(0)
+
+    # A score is zero halfway between its class and the class that comes closest to it.
+    means = scores @ compute.tensor((labels[:, None] == np.arange(classes)) / counts.clip(1))
+    own = compute.tensor(np.eye(classes, dtype=bool)[-scores.shape[1] :])
+    midpoints = ((means * own).sum(2) + means.masked_fill(own, -torch.inf).amax(2)) / 2
+    scores = scores - midpoints.unsqueeze(2)
+
+    def log_posterior(centred: Tensor) -> Tensor:
+        """[..., noise, slopes], up to a constant."""
+        log_proba = sharpened(centred, slopes, log_prior)
+        likely = log_proba.gather(-1, truth.view(-1, 1).expand(*log_proba.shape[:-1], 1)).squeeze(-1).exp()
+        mixed = (1 - noise) * likely.unsqueeze(-3) + noise * log_prior[truth].exp()
+        return TEMPER * mixed.log().sum(-1) + slope_prior - math.log(len(NOISE))
+
+    mixture = log_posterior(scores).flatten(1).logsumexp(1).softmax(0)
+    signal = log_posterior(torch.tensordot(mixture, scores, 1)) + math.log(1 - NO_SIGNAL)
+    none = TEMPER * log_prior[truth].sum() + math.log(NO_SIGNAL)
+    posterior = torch.cat([none[None], signal.flatten()]).softmax(0)
+    by_slope = (posterior[1:].view(signal.shape) * (1 - noise[:, 0])).sum(0)
+    weights = torch.cat([(1 - by_slope.sum()).clamp(min=0)[None], by_slope])
+    return Calibration(mixture, mixture @ midpoints, torch.nn.functional.pad(slopes, (1, 0)), weights, log_prior)

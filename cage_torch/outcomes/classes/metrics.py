@@ -1,0 +1,68 @@
+"""Scores of held-out predictions, for many models or many weightings of the samples at once."""
+
+import numpy as np
+
+from cage_torch.outcomes.outcome import Metric
+
+METRICS = {
+    "accuracy": Metric("Accuracy"),
+    "sensitivity": Metric("Sensitivity"),
+    "specificity": Metric("Specificity"),
+    "balanced_accuracy": Metric("Balanced accuracy", brief=False),
+    "auc": Metric("AUC"),
+    "log_loss": Metric("Log-loss", is_loss=True, unseen_error=3),
+    "brier": Metric("Brier score", is_loss=True, unseen_error=1.5, brief=False),
+}
+
+
+def score(log_proba: np.ndarray, labels: np.ndarray, weights: np.ndarray | None = None) -> dict[str, np.ndarray]:
+    """Every metric, as [models] or [weightings]; NaN where the samples cannot define it.
+
+    `log_proba` is [models, samples, classes], and `weights`, for one model, is [weightings, samples].
+    With more than two classes, sensitivity, specificity and AUC are means of each class against the
+    rest, and the Brier score sums over the classes.
+    """
+    weights = np.ones((1, len(labels))) if weights is None else weights
+    classes = log_proba.shape[2]
+    truth, called = labels[:, None] == np.arange(classes), log_proba.argmax(2)
+    present = np.flatnonzero(truth.any(0)).tolist()
+    focus = [1] if classes == 2 else present
+
+    def mean(values: np.ndarray, among: np.ndarray | slice = slice(None)) -> np.ndarray:
+        counted = weights[:, among]
+        return (counted @ values[:, among].T).ravel() / counted.sum(1)
+
+    def average(parts: list[np.ndarray]) -> np.ndarray:
+        return sum(parts[1:], parts[0]) / len(parts)
+
+    with np.errstate(invalid="ignore", divide="ignore"):
+        right = (called == labels).astype(float)
+        recall = {k: mean(right, truth[:, k]) for k in {*present, *focus}}
+        if classes == 2:
+            ranks, brier = {1: log_proba[:, :, 1] - log_proba[:, :, 0]}, np.exp(2 * log_proba[:, ~truth])
+        else:
+            ranks, brier = {k: log_proba[:, :, k] for k in focus}, np.square(np.exp(log_proba) - truth).sum(2)
+        return {
+            "accuracy": mean(right),
+            "sensitivity": average([recall[k] for k in focus]),
+            "specificity": average([mean(called != k, ~truth[:, k]) for k in focus]),
+            "balanced_accuracy": average([recall[k] for k in present]) * (1 if len(present) > 1 else np.nan),
+            "auc": average([_auc(ranks[k], truth[:, k], weights) for k in focus]),
+            "log_loss": mean(-log_proba[:, truth]),
+            "brier": mean(brier),
+        }
+
+
+def _auc(scores: np.ndarray, positive: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The weighted share of positive–negative pairs that are in order, with ties as a half."""
+    order = scores.argsort(1)
+    ranked, positive = np.take_along_axis(scores, order, 1), positive[order]
+    weights = weights[:, order].reshape(-1, len(order[0]))
+    steps = np.ones((len(ranked), ranked.shape[1] + 1), bool)
+    steps[:, 1:-1] = ranked[:, 1:] != ranked[:, :-1]
+    negatives = weights * ~positive
+    through = negatives.cumsum(1)
+    below = np.maximum.accumulate((through - negatives) * steps[:, :-1], 1)
+    up_to = np.minimum.accumulate(np.where(steps[:, 1:], through, np.inf)[:, ::-1], 1)[:, ::-1]
+    positives = weights - negatives
+    return (positives * (below + up_to)).sum(1) / (2 * positives.sum(1) * through[:, -1])

@@ -1,0 +1,103 @@
+"""A study's figures as tables of text."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from cage_torch.learners.learner import Entry, Role
+from cage_torch.outcomes.outcome import Outcome
+from cage_torch.study.result import Study
+from cage_torch.wording import Listing
+
+TOP_GENES = 15
+
+
+class Cell(NamedTuple):
+    value: str
+    uncertainty: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.value} {self.uncertainty}".strip()
+
+
+def with_interval(row: Mapping[Any, Any], column: str = "estimate", style: str = ".2f") -> Cell:
+    if pd.isna(row[column]):
+        return Cell("undefined")
+    between = " to " if "+" in style or row["low"] < 0 else "–"
+    interval = f"({row['low']:{style}}{between}{row['high']:{style}})" if row["low"] < row["high"] else ""
+    return Cell(format(row[column], style), interval)
+
+
+def with_sd(row: Mapping[Any, Any]) -> Cell:
+    if pd.isna(row["estimate"]):
+        return Cell("undefined")
+    return Cell(f"{row['estimate']:.2f}", "" if pd.isna(row["sd"]) else f"± {row['sd']:.2f}")
+
+
+def estimates_table(
+    estimates: pd.DataFrame, entries: Sequence[Entry], outcome: Outcome, *, sd: bool = False
+) -> pd.DataFrame:
+    """A row for each model and a column for each metric: with intervals or, more briefly, with SDs over splits."""
+
+    def place(entry: Entry) -> tuple[int, list[int]]:
+        return {Role.RIVAL: 1, Role.BASELINE: 2}.get(entry.role, 0), list(entry.setting.values())
+
+    metrics = {name: metric.title for name, metric in outcome.metrics.items() if metric.brief or not sd}
+    ordered, rows = sorted(entries, key=place), []
+    for entry in ordered:
+        found = entry.rows(estimates).set_index("metric").to_dict("index")
+        rows.append({title: (with_sd if sd else with_interval)(found[name]) for name, title in metrics.items()})
+    return pd.DataFrame(rows, [entry.title for entry in ordered])
+
+
+def comparisons_listing(study: Study) -> Listing | None:
+    """None if there is only the null model to compare with."""
+    others = [entry for entry in study.entries if entry.role in (Role.RIVAL, Role.BASELINE)]
+    if len(others) < 2:
+        return None
+    rows = []
+    for entry in others:
+        row = {"Against": entry.title}
+        for found in study.comparisons[study.comparisons["rival"] == entry.name].to_dict("records"):
+            metric = study.outcome.metrics[found["metric"]]
+            row[f"{metric.title} {'lower' if metric.is_loss else 'higher'} by"] = str(
+                with_interval(found, "advantage", "+.3f")
+            )
+        rows.append(row)
+    reading = (
+        f"Paired differences on the same held-out patients, with 95% intervals. Above zero, “{study.main.title}” is "
+        "the better; an interval that holds zero shows no difference."
+    )
+    return Listing("Compared on the same splits", reading, pd.DataFrame(rows))
+
+
+def genes_listing(study: Study) -> Listing | None:
+    """None for a model that has no coefficients."""
+    if not study.genes["splits"].any():
+        return None
+    genes = study.genes[study.genes["contribution"] > 0].head(TOP_GENES)
+    rows = {
+        "Rank": genes["rank"],
+        "Gene": genes["gene"],
+        "Direction": genes["direction"],
+        "Contribution": genes["contribution"].map("{:.2%}".format),
+        "Stability": genes["stability"].map("{:.0%}".format).where(genes["splits"] > 1, "one fit only"),
+    }
+    sentences = [
+        "" if study.verdict.better_than_chance else "The model did no better than chance, so this list may be noise.",
+        "Contribution is a gene's share of all the genes' effects. Stability is how often it was among the top 50 as "
+        "the training set changed.",
+        study.account.gene_caveat,
+        "All genes are in genes.csv.",
+    ]
+    return Listing("Top genes", " ".join(filter(None, sentences)), pd.DataFrame(rows))
+
+
+def sweep_rows(summary: pd.DataFrame, metrics: Mapping[str, str]) -> pd.DataFrame:
+    """Each job's varied settings, its main estimates in words, and its verdict or error."""
+    table = summary.loc[:, :"status"].fillna("")
+    for name, title in metrics.items():
+        parts = summary[[name, f"{name}_low", f"{name}_high"]].set_axis(["estimate", "low", "high"], axis=1)
+        table[title] = ["" if pd.isna(row["estimate"]) else str(with_interval(row)) for row in parts.to_dict("records")]
+    return table.assign(outcome=summary.get("verdict", summary["error"]).fillna(summary["error"]))

@@ -1,1 +1,0 @@
-"""Numerical solvers: tensors in, records out."""

@@ -1,0 +1,1 @@
+"""A study takes a dataset, learners and a plan, and gives a result."""

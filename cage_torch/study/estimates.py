@@ -1,0 +1,64 @@
+"""The tables `estimates` and `comparisons`."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import pandas as pd
+
+from cage_torch.learners.baselines import COVARIATES_ONLY, NO_GENES
+from cage_torch.learners.learner import Entry, Role
+from cage_torch.outcomes.outcome import Outcome
+from cage_torch.study.held_out import HeldOut
+from cage_torch.study.intervals import Bootstrap, Estimate
+
+COMPARISON_COLUMNS = ["model", "rival", "metric", "advantage", "sd", "low", "high"]
+
+
+class Estimated(NamedTuple):
+    estimates: pd.DataFrame
+    comparisons: pd.DataFrame
+
+
+def gain_name(outcome: Outcome) -> str:
+    """The metric that is the reference's loss less the model's."""
+    return f"{outcome.loss}_gain"
+
+
+def reference_of(entries: Sequence[Entry]) -> Entry:
+    """The best that can be done without the genes."""
+    return COVARIATES_ONLY if COVARIATES_ONLY in entries else NO_GENES
+
+
+def estimate(
+    outcome: Outcome, entries: Sequence[Entry], held_out: Sequence[HeldOut | None], metrics: pd.DataFrame | None = None
+) -> Estimated:
+    """Each entry's metrics, and the first's advantage over each rival and baseline.
+
+    An entry with no predictions, which is a mean of variants, takes its rows of `metrics` and has no interval.
+    """
+    assert held_out[0] is not None
+    bootstrap = Bootstrap(outcome, held_out[0])
+    models = [None if each is None else bootstrap.resample(each) for each in held_out]
+    main, reference = models[0], models[entries.index(reference_of(entries))]
+    assert main is not None and reference is not None
+
+    estimates, comparisons = [], []
+    for entry, model in zip(entries, models, strict=True):
+        if model is None:
+            assert metrics is not None
+            rows = entry.rows(metrics).sort_values("split")
+            found = {name: Estimate.of(rows[name]) for name in outcome.metrics}
+            gain = Estimate.of(reference.by_split[outcome.loss] - rows[outcome.loss].to_numpy())
+        else:
+            found = {name: bootstrap.estimate(model, name, constant=entry == NO_GENES) for name in outcome.metrics}
+            gain = bootstrap.advantage(model, reference, outcome.loss)
+        found[gain_name(outcome)] = gain
+        estimates += [{**entry.columns, "metric": name, **each._asdict()} for name, each in found.items()]
+        if model is not None and entry.role in (Role.RIVAL, Role.BASELINE):
+            for name in (outcome.ranking, outcome.loss):
+                comparisons.append((entries[0].name, entry.name, name, *bootstrap.advantage(main, model, name)))
+
+    settings = list(dict.fromkeys(name for entry in entries for name in entry.setting))
+    table = pd.DataFrame(estimates, columns=["model", *settings, "metric", *Estimate._fields])
+    table = table.astype(dict.fromkeys(settings, "Int64"))
+    return Estimated(table, pd.DataFrame(comparisons, columns=COMPARISON_COLUMNS))

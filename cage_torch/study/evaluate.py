@@ -1,0 +1,182 @@
+"""`evaluate`: a whole study in one call. The command `cage_torch.run` calls it too."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, fields, replace
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from cage_torch.cohort.cohort import Cohort
+from cage_torch.device import Compute
+from cage_torch.errors import InputError, listed, pick, require_count
+from cage_torch.learners.experiment import Experiment
+from cage_torch.learners.registry import EXPERIMENTS
+from cage_torch.learners.rivals.experiment import EstimatorExperiment
+from cage_torch.naming import option
+from cage_torch.outcomes.question import Question
+from cage_torch.study.conduct import conduct
+from cage_torch.study.dataset import define_dataset
+from cage_torch.study.inputs import Column, Inputs
+from cage_torch.study.plan import Plan
+from cage_torch.study.record import Audience
+from cage_torch.study.result import Study
+
+
+def evaluate(
+    data: Cohort | pd.DataFrame,
+    label: Column | None = None,
+    *,
+    experiment: str | Experiment = "classify",
+    model: Mapping[str, Any] | None = None,
+    compare: Sequence[str] | Mapping[str, Any] | None = None,
+    repeats: int | None = None,
+    permutations: int | Literal["auto"] | None = None,
+    seed: int = 0,
+    samples: pd.DataFrame | None = None,
+    classes: Sequence[Any] | None = None,
+    positive: Any = None,
+    label_pattern: str | None = None,
+    where: Mapping[str, Any] | None = None,
+    patient: Column | None = None,
+    group: Column | None = None,
+    covariates: str | Sequence[str] | pd.Series | pd.DataFrame | None = None,
+    transform: str = "auto",
+    scheme: str | None = None,
+    folds: int | None = None,
+    test_fraction: float | None = None,
+    validation: Cohort | pd.DataFrame | Mapping[str, Any] | None = None,
+    validation_label: Column | None = None,
+    allow_other_scale: bool = False,
+    device: str = "auto",
+    memory_gb: float | None = None,
+    shard: int = 0,
+    shards: int = 1,
+    console: Audience | None = None,
+) -> Study:
+    """Find out how well a method predicts held-out patients, test that against chance, and fit it to everyone.
+
+    A seed gives the same figures as the command `cage_torch.run`, whose settings have the same names. An
+    argument that stands for a column may be its name, a Series that is joined by sample ID, or an array
+    in the samples' order.
+
+    Args:
+        data: a `Cohort`, or a DataFrame of samples × genes whose other columns are annotations. Raw counts
+            and intensities are welcome.
+        label: the column to predict. It may be left out if only one could be meant.
+        experiment: "classify", "averaging", "cage" or "matryoshka".
+        model: the experiment's own settings, such as `{"subset_size": 20}`.
+        compare: rivals, which meet the same splits and the same transform. Either a list of names, such as
+            "elastic_net", "random_forest" or another experiment's, or a dict of scikit-learn classifiers.
+        repeats, permutations, scheme, folds, test_fraction: the plan, where it is not the experiment's usual one.
+        seed: draws the splits and the subsets.
+        samples: further annotations, indexed by sample ID.
+        classes: the classes to keep.
+        positive: the positive class. With more than two, it is set against the rest.
+        label_pattern: a regular expression that picks the class out of longer text.
+        where: keep only the samples with these values, such as `{"sex": "F"}`.
+        patient, group: columns whose samples stay on one side of every split. Patients are recognised by default.
+        covariates: columns that enter every model, and a baseline that has them alone.
+        transform: "auto", "none", "log2", "asinh" or "counts".
+        validation: a second cohort to test on in place of cross-validation, or `{column: value}` for some
+            samples of `data`.
+        validation_label: its label, if that is not found as `label` is.
+        allow_other_scale: warn of a validation cohort on another scale, in place of stopping.
+        device: "auto", "cpu", "cuda" or "cuda:N".
+        memory_gb: the working memory of one chunk.
+        shard, shards: run only a share of the repeats and permutations, to be saved and merged.
+        console: hears of the progress. By default nothing is printed.
+
+    Returns:
+        A `Study`, with the `verdict`, `estimates`, `predictions`, `genes` and `model`.
+
+    Example:
+        >>> from cage_torch import evaluate, make_synthetic
+        >>> cohort = make_synthetic(60, 300, effect=2)
+        >>> study = evaluate(cohort.to_frame(), cohort.samples["label"], repeats=1, permutations=19)
+        >>> study.verdict.headline
+        'Better than chance'
+    """
+    chosen, rivals = _experiment(experiment, model), _rivals(compare)
+    asked = {
+        "scheme": scheme,
+        "repeats": repeats,
+        "folds": folds,
+        "test_fraction": test_fraction,
+        "permutations": permutations,
+    }
+    given = {name: value for name, value in asked.items() if value is not None}
+    plan = Plan(**{**chosen.plan, **given}, shard=shard, shards=shards)
+    if permutations == "auto":
+        plan.permutations = None
+    plan.check()
+    require_count("seed", seed, 0, 2**63 - 1)
+    compute = Compute.choose(device, memory_gb)
+
+    inputs = Inputs(data, samples, validation)
+    question = Question(
+        label=inputs.label(label, validation_label),
+        label_pattern=label_pattern,
+        classes=listed(classes) or None,
+        positive=None if positive is None else str(positive),
+        where=dict(where or {}),
+        patient=inputs.column(patient, "patient"),
+        group=inputs.column(group, "group"),
+        covariates=inputs.columns(covariates) or None,
+        transform=transform,
+    )
+    cohort, external = inputs.stacked()
+    study = conduct(
+        define_dataset(cohort, question, external, chosen.outcome_type),
+        chosen,
+        plan,
+        rivals=rivals,
+        seed=int(seed),
+        compute=compute,
+        console=console,
+        allow_other_scale=allow_other_scale if inputs.second is not None else None,
+    )
+    settings = {
+        "seed": seed,
+        "device": device,
+        "memory_gb": memory_gb,
+        "model": asdict(chosen),
+        "compare": [rival.name for rival in rivals],
+        "evaluation": asdict(plan),
+        "data": asdict(question),
+    }
+    digests = {cohort.name: cohort.origin.get("sha256") or _sha256(cohort.values)}
+    return replace(study, provenance=replace(study.provenance, settings=settings, input_sha256=digests))
+
+
+def _experiment(wanted: str | Experiment, settings: Mapping[str, Any] | None) -> Experiment:
+    chosen = wanted if isinstance(wanted, Experiment) else EXPERIMENTS[pick(wanted, EXPERIMENTS, "experiment")]()
+    known, what = [each.name for each in fields(chosen)], f"setting of the experiment {chosen.name} named"
+    return replace(chosen, **{pick(name, known, what): value for name, value in (settings or {}).items()})
+
+
+def _rivals(compare: object) -> list[Experiment]:
+    if isinstance(compare, Mapping):
+        return [_rival(each, str(name)) for name, each in compare.items()]
+    return [_rival(each, type(each).__name__) for each in listed(compare) if each != "none"]
+
+
+def _rival(wanted: Any, name: str) -> Experiment:
+    if isinstance(wanted, str):
+        return EXPERIMENTS[pick(wanted, EXPERIMENTS, "rival")]()
+    if isinstance(wanted, Experiment):
+        return wanted
+    if isinstance(wanted, type) or not hasattr(wanted, "fit"):
+        raise InputError(
+            f"The rival '{name}' in {option('compare')} must be a name, or a scikit-learn classifier such as "
+            f"LogisticRegression(), not {wanted!r}."
+        )
+    return EstimatorExperiment(name, wanted)
+
+
+def _sha256(values: np.ndarray) -> str:
+    digest = hashlib.sha256()
+    for row in values:
+        digest.update(row.tobytes())
+    return digest.hexdigest()

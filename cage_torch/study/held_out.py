@@ -1,0 +1,24 @@
+"""A model's predictions for the samples that it was not trained on."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+
+class HeldOut(NamedTuple):
+    """A row for each time that a sample was tested."""
+
+    split: np.ndarray
+    patient: np.ndarray
+    targets: np.ndarray
+    predicted: np.ndarray  # [rows, columns]
+
+    @classmethod
+    def join(cls, parts: Sequence["HeldOut"]) -> "HeldOut":
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def by_split(self) -> list["HeldOut"]:
+        order = np.argsort(self.split, kind="stable")
+        edges = np.flatnonzero(np.diff(self.split[order])) + 1
+        return [HeldOut(*(column[rows] for column in self)) for rows in np.split(order, edges)]

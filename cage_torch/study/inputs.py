@@ -1,0 +1,104 @@
+"""From what `evaluate` is given, in any of its forms, to one annotated cohort."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from cage_torch.cohort.cohort import Cohort
+from cage_torch.cohort.frames import cohort_of, with_annotations
+from cage_torch.errors import InputError, listed
+from cage_torch.outcomes.classes.labels import guess_label
+from cage_torch.study.dataset import select
+from cage_torch.study.validation import append_validation
+
+# A column's name, or its values.
+Column: TypeAlias = str | pd.Series | np.ndarray | Sequence[Any]
+
+
+class Inputs:
+    """The cohort and any second one, which gain a column for each argument that is given by value."""
+
+    def __init__(self, data: object, samples: pd.DataFrame | None, validation: object) -> None:
+        self.cohort = _as_cohort(data, "data")
+        self.part = validation if isinstance(validation, Mapping) else None
+        self.second = None if validation is None or self.part else _as_cohort(validation, "validation")
+        self._labels = "", ""
+        if samples is not None:
+            self._annotate(samples, "`samples`")
+
+    def label(self, given: Column | None, in_second: Column | None) -> str | None:
+        name = self.column(given, "label")
+        if self.second is None:
+            return name
+        self.cohort, name = self.cohort.with_column(name or guess_label(self.cohort.samples), "label column")
+        if in_second is not None and not isinstance(in_second, str):
+            values = _as_series(in_second, self.second, "validation_label")
+            self.second, in_second = with_annotations(self.second, values.to_frame(name), "`validation_label`"), None
+        self._labels = name, in_second or name
+        return name
+
+    def column(self, given: Column | None, argument: str) -> str | None:
+        if given is None or isinstance(given, str):
+            return given
+        values = _as_series(given, self.cohort, argument)
+        name = values.name if isinstance(values.name, str) and values.name else argument
+        self._annotate(values.to_frame(name), f"`{argument}`", by_position=not isinstance(given, pd.Series))
+        return name
+
+    def columns(self, given: object) -> list[str]:
+        if isinstance(given, pd.Series):
+            given = given.to_frame(given.name or "covariate")
+        if isinstance(given, pd.DataFrame):
+            self._annotate(given, "`covariates`")
+            return [str(name) for name in given.columns]
+        return [str(name) for name in listed(given)]
+
+    def _annotate(self, columns: pd.DataFrame, what: str, *, by_position: bool = False) -> None:
+        ids = self.cohort.samples.index
+        self.cohort = with_annotations(self.cohort, columns, what)
+        if self.second is not None and not by_position:
+            # Two cohorts may number their samples alike, so a row that served the first cannot serve the second.
+            others = columns[~columns.index.astype(str).isin(ids)] if columns.index.nlevels == 1 else columns
+            with suppress(InputError):  # They need not cover it, as it may have columns of its own.
+                self.second = with_annotations(self.second, others, what)
+
+    def stacked(self) -> tuple[Cohort, np.ndarray | None]:
+        """All the samples, and which of them are for validation."""
+        if self.second is not None:
+            return append_validation(self.cohort, self.second, *self._labels)
+        if not self.part:
+            return self.cohort, None
+        if len(self.part) > 1:
+            raise InputError("`validation` takes one column and its value, such as {'site': 'Oslo'}.")
+        return select(self.cohort, *next(iter(self.part.items())))
+
+
+def _as_cohort(data: object, argument: str) -> Cohort:
+    if isinstance(data, Cohort):
+        return data
+    if not isinstance(data, pd.DataFrame):
+        raise InputError(
+            f"`{argument}` must be a Cohort or a DataFrame of samples × genes, not a {type(data).__name__}. "
+            "Open a file with `read_cohort`, or wrap an array in `pandas.DataFrame`."
+        )
+    from cage_torch.io.tidy import tidy
+
+    return tidy(cohort_of(data), Path("The DataFrame"))
+
+
+def _as_series(given: object, cohort: Cohort, argument: str) -> pd.Series:
+    if isinstance(given, pd.DataFrame) and given.shape[1] == 1:
+        given = given.iloc[:, 0]
+    if isinstance(given, pd.Series):
+        return given
+    values = np.asarray(given)
+    if values.shape != (len(cohort.samples),):
+        raise InputError(
+            f"`{argument}` must be a column's name, a Series, or one value for each of the {len(cohort.samples):,} "
+            f"samples, but its shape is {values.shape}. The data must have samples as rows and genes as columns."
+        )
+    return pd.Series(values, cohort.samples.index)

@@ -1,0 +1,110 @@
+"""Estimates, paired differences and their 95% intervals, from held-out predictions."""
+
+import warnings
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from cage_torch.folds import Stream, generator
+from cage_torch.outcomes.outcome import Metric, Outcome
+from cage_torch.significance import NORMAL_QUANTILE
+from cage_torch.study.held_out import HeldOut
+
+DRAWS = 400
+# A bootstrap of predictions sees each patient only as a test case. Where patients also train the models
+# that judge the others, the variance is about doubled, and more for models that select genes. This factor
+# brings the coverage in scripts/simulate.py to 95%.
+REUSE = 3
+
+
+class Estimate(NamedTuple):
+    estimate: float  # the mean over splits
+    sd: float  # over splits
+    low: float = np.nan
+    high: float = np.nan
+
+    @classmethod
+    def of(cls, by_split: Sequence[float] | np.ndarray | pd.Series) -> "Estimate":
+        values = pd.Series(by_split)
+        return cls(values.mean(), values.std())
+
+
+class Resampled(NamedTuple):
+    """One model's metrics."""
+
+    by_split: dict[str, np.ndarray]
+    by_draw: dict[str, np.ndarray]  # the mean over splits, in each bootstrap draw
+
+
+class Bootstrap:
+    """Each draw gives a patient one weight in every split and for every model.
+
+    So an interval narrows with more patients but not with more repeats, and differences are paired.
+    """
+
+    def __init__(self, outcome: Outcome, tested: HeldOut) -> None:
+        self.outcome, self.patients = outcome, np.unique(tested.patient)
+        drawn = generator((0,), Stream.BOOTSTRAP).standard_exponential((DRAWS, len(self.patients)))
+        self.weights = np.vstack([np.ones(len(self.patients)), drawn])
+        self.sizes = outcome.effective_sizes(tested.targets, tested.patient)
+        self.inflation = 1.0
+        if len(set(tested.split)) > 1:
+            self.inflation = REUSE**0.5
+            # In small cohorts its bootstrap is too narrow even so, and Wilson's interval must serve.
+            self.sizes[outcome.ranking] /= 2
+
+    def resample(self, held_out: HeldOut) -> Resampled:
+        scored = []
+        for split in held_out.by_split():
+            weights = self.weights[:, self.patients.searchsorted(split.patient)]
+            scored.append(self.outcome.score(split.predicted[None], split.targets, weights))
+        stacked = {name: np.stack([each[name] for each in scored]) for name in self.outcome.metrics}
+        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+            by_draw = {name: np.nanmean(values[:, 1:], 0) for name, values in stacked.items()}
+        return Resampled({name: values[:, 0] for name, values in stacked.items()}, by_draw)
+
+    def estimate(self, model: Resampled, name: str, *, constant: bool = False) -> Estimate:
+        """One metric. A `constant` model gives everyone one prediction, so it has no mistakes left to show."""
+        found, metric = Estimate.of(model.by_split[name]), self.outcome.metrics[name]
+        mean, size, half_width = found.estimate, self.sizes[name], self._half_width(model.by_draw[name], name)
+        if np.isnan(mean):
+            return found
+        if metric.is_loss:
+            low, high = _loss_interval(mean, half_width, 0 if constant else metric.unseen_error / size)
+        elif constant and half_width < 1e-11:
+            low, high = mean, mean
+        else:
+            low, high = _share_interval(mean, half_width, size)
+        return found._replace(low=low, high=high)
+
+    def advantage(self, model: Resampled, other: Resampled, name: str) -> Estimate:
+        """By how much `model` is the better in one metric."""
+        sign = _direction(self.outcome.metrics[name])
+        found = Estimate.of(sign * (model.by_split[name] - other.by_split[name]))
+        half_width = self._half_width(model.by_draw[name] - other.by_draw[name], name)
+        return found._replace(low=found.estimate - half_width, high=found.estimate + half_width)
+
+    def _half_width(self, draws: np.ndarray, name: str) -> float:
+        standard_error = np.std(draws) * self.inflation
+        return float(NORMAL_QUANTILE * (1 + 2 / self.sizes[name]) * standard_error)
+
+
+def _direction(metric: Metric) -> int:
+    return -1 if metric.is_loss else 1
+
+
+def _loss_interval(mean: float, half_width: float, unseen: float) -> tuple[float, float]:
+    """Losses are skewed, and a confident error may simply not have turned up among so few patients."""
+    half_width = np.hypot(half_width, unseen)
+    factor = np.exp(min(half_width / max(mean, 1e-300), 2))
+    return mean / factor, max(mean * factor, mean + half_width)
+
+
+def _share_interval(mean: float, half_width: float, size: float) -> tuple[float, float]:
+    """A bootstrap of few or no errors is too narrow. Wilson's interval is not, so take the wider."""
+    z = NORMAL_QUANTILE
+    middle = (mean + z**2 / (2 * size)) / (1 + z**2 / size)
+    wilson = z * np.sqrt(mean * (1 - mean) / size + z**2 / (4 * size**2)) / (1 + z**2 / size)
+    return max(0, min(mean - half_width, middle - wilson)), min(1, max(mean + half_width, middle + wilson))

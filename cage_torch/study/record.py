@@ -1,0 +1,91 @@
+"""All that is known of a study besides its tables and its model: the content of `run.json`."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from cage_torch.console import Console
+from cage_torch.learners.experiment import Account
+from cage_torch.learners.learner import Entry
+from cage_torch.outcomes.outcome import Outcome
+from cage_torch.study.plan import Plan
+
+
+@dataclass(frozen=True)
+class CohortSummary:
+    """The cohort as it was understood."""
+
+    name: str
+    source: str
+    samples: int
+    genes: int
+    patients: int
+    groups: int
+    group: str | None
+    classes: dict[str, int]  # training samples in each stratum
+    validation_classes: dict[str, int] | None
+    covariates: dict[str, str]  # each is "numeric" or "categorical"
+    missing_values: int
+    notes: list[str]
+    transform: str  # its formula, and then why it was chosen
+    transform_formula: str | None = None
+
+
+class Audience(Console):
+    """A console that is also told what was understood, before any fitting."""
+
+    def understood(self, cohort: CohortSummary, outcome: Outcome, device: str) -> None:
+        pass
+
+
+@dataclass(frozen=True)
+class PermutationTest:
+    statistic: float
+    permutations: int
+    p_value: float
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What a study shows.
+
+    Attributes:
+        better_than_chance: whether the genes predict the outcome in held-out patients.
+        headline, details: the same in words.
+        convincing: whether the headline is good news.
+    """
+
+    better_than_chance: bool
+    headline: str
+    details: list[str] = field(default_factory=list)
+    convincing: bool = False
+
+    def __str__(self) -> str:
+        return " ".join([f"{self.headline}.", *self.details])
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """What it takes to run the study again."""
+
+    date: str
+    settings: dict[str, Any]  # as the command line names them; shown, and never consulted
+    device: str
+    versions: dict[str, str]
+    input_sha256: dict[str, str]
+    timings: dict[str, float]
+    fingerprint: str = ""  # equal for two commands only if their settings, data and version are
+    shard_family: str = ""  # the same, but for the shard's number
+    merged_from: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Record:
+    cohort: CohortSummary
+    plan: Plan
+    seed: int
+    entries: list[Entry]  # every model that was scored, the main one first
+    account: Account
+    final_fit: dict[str, Any]  # the details of the fit to all training samples
+    permutation_test: PermutationTest | None = None
+    verdict: Verdict
+    provenance: Provenance

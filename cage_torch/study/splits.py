@@ -1,0 +1,104 @@
+"""Which samples train and which test, with true targets and with permuted ones."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from cage_torch.errors import InputError
+from cage_torch.folds import Seed, Stream, generator, k_folds, partition, permute
+from cage_torch.learners.training import TrainingSet
+from cage_torch.naming import option
+from cage_torch.study.dataset import Dataset
+from cage_torch.study.plan import Plan
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    train: np.ndarray
+    test: np.ndarray
+    target_from: np.ndarray  # for each sample, the one whose target and covariates it is given
+    seed: Seed
+    number: int = 0
+    repeat: int = 0
+    permutation: int = 0  # 0 for the true targets
+
+    def training_set(self, dataset: Dataset) -> TrainingSet:
+        source = self.target_from[self.train]
+        return TrainingSet(
+            samples=self.train,
+            targets=dataset.targets[source],
+            groups=dataset.groups[self.train],
+            outcome=dataset.outcome,
+            seed=self.seed,
+            covariates=None if dataset.covariates is None else dataset.covariates[source],
+        )
+
+
+def settle(plan: Plan, dataset: Dataset) -> Plan:
+    """The plan as it runs: once on an external cohort, or with no more folds than can each hold two strata.
+
+    Permutations that were left open become as many as a cohort of this size allows in a few minutes on a CPU.
+    """
+    strata = len(dataset.outcome.stratum_names)
+    group_counts = sorted(len(set(dataset.groups[dataset.strata == number])) for number in range(strata))
+    permutations = plan.permutations
+    if permutations is None:
+        samples, genes = dataset.cohort.values.shape
+        work = samples * (genes + 50 * samples) * strata / 2
+        permutations = 99 if work <= 5e6 else 39 if work <= 2e7 else 19 if work <= 1e8 else 0
+    plan = replace(plan, folds=min(plan.folds, group_counts[-2]), permutations=permutations)
+    return replace(plan, scheme="external", repeats=1) if dataset.validation.any() else plan
+
+
+def whole(dataset: Dataset, seed: int) -> Split:
+    """Train on all but an external cohort, and test on that."""
+    return Split(dataset.training, np.flatnonzero(dataset.validation), np.arange(len(dataset.targets)), (seed,))
+
+
+def splits_of(dataset: Dataset, plan: Plan, seed: int, repeat: int, permutation: int = 0) -> list[Split]:
+    """One repeat's splits. They depend on these arguments alone, so any job can draw any of them."""
+    key = (seed, repeat, permutation)
+    source = _permuted(dataset, key) if permutation else np.arange(len(dataset.targets))
+    if plan.scheme == "external":
+        split = whole(dataset, seed)
+        return [replace(split, target_from=source, seed=key, permutation=permutation) if permutation else split]
+
+    # Stratifying anew for each labelling makes the true one just like any other under the null.
+    strata, rng = dataset.strata[source], generator(key, Stream.SPLITS)
+    if plan.scheme == "cv":
+        folds = k_folds(strata, dataset.groups, plan.folds, rng)
+        test_sets = [folds == fold for fold in range(folds.max() + 1)]
+    else:
+        test_sets = [partition(strata, dataset.groups, (1 - plan.test_fraction, plan.test_fraction), rng) == 1]
+    if not permutation:
+        _require_usable(test_sets, dataset)
+    first = repeat * (plan.folds if plan.scheme == "cv" else 1)
+    return [
+        Split(
+            train=np.flatnonzero(~test),
+            test=np.flatnonzero(test),
+            target_from=source,
+            seed=(*key, fold),
+            number=first + fold,
+            repeat=repeat,
+            permutation=permutation,
+        )
+        for fold, test in enumerate(test_sets)
+    ]
+
+
+def _permuted(dataset: Dataset, key: Seed) -> np.ndarray:
+    source, rng = np.arange(len(dataset.targets)), generator(key, Stream.PERMUTATION)
+    for side in (dataset.training, np.flatnonzero(dataset.validation)):
+        source[side] = side[permute(dataset.targets[side], dataset.groups[side], dataset.patients[side], rng)]
+    return source
+
+
+def _require_usable(test_sets: list[np.ndarray], dataset: Dataset) -> None:
+    for test in test_sets:
+        if not test.any() or set(dataset.strata[~test]) != set(dataset.strata):
+            raise InputError(
+                f"The {dataset.groups.max() + 1} patients or groups cannot be split so that every class is trained "
+                f"on and something is left to test. Change {option('evaluation.test_fraction')} or "
+                f"{option('evaluation.folds')}, or leave out the smallest class with {option('data.classes')}."
+            )

@@ -1,8 +1,0 @@
-# @package _global_
-defaults:
-  - /study: classify
-  - _self_
-
-evaluation:
-  repeats: 5
-  permutations: null
