@@ -1,8 +1,9 @@
 """What every learner is given: one table of expression, and many training sets within it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import torch
@@ -16,15 +17,33 @@ from cage_torch.folds import Seed, Stream, generator, k_folds
 from cage_torch.outcomes.outcome import Outcome
 
 
+class Transforming(Protocol):
+    """What a learner may know of the transform that made its table."""
+
+    @property
+    def kind(self) -> str: ...
+    @property
+    def prior(self) -> float: ...
+    @property
+    def floor(self) -> float: ...
+    def __call__(self, values: Tensor) -> Tensor: ...
+
+
+class Source(NamedTuple):
+    expression: Tensor  # [samples, genes], untransformed
+    transform: Transforming
+
+
 @dataclass(frozen=True, eq=False)
 class Table:
     """Transformed expression on the device."""
 
     values: Tensor  # [genes, samples], with NaN where missing
     compute: Compute
+    source: Source | None = None  # for a learner that normalises counts in its own way
 
     @classmethod
-    def of(cls, expression: Tensor, transform: Callable[[Tensor], Tensor], compute: Compute) -> "Table":
+    def of(cls, expression: Tensor, transform: Transforming, compute: Compute) -> "Table":
         """Move [samples, genes] to the device, transforming it on the way."""
         samples, genes = expression.shape
         values = allocate((genes, samples), expression.dtype, compute.device)
@@ -33,7 +52,7 @@ class Table:
             values[:, part] = transform(expression[part].to(compute.device)).mT
 
         compute.in_chunks(work, samples, 16 * genes, reread=False)
-        return cls(values, compute)
+        return cls(values, compute, Source(expression, transform))
 
     def of_genes(self, positions: np.ndarray | None) -> "Table":
         """The table of these genes alone, or of all."""

@@ -18,6 +18,7 @@ from cage_torch.engine.design import Status
 from cage_torch.errors import InputError, require_count
 from cage_torch.folds import Stream, generator, k_folds
 from cage_torch.learners.guided.guidance import POOL, WINSOR_SDS, Contrasts, Guide, Pool, draw, screen, standardise_
+from cage_torch.learners.inner_fits import InnerFits
 from cage_torch.learners.learner import Fit
 from cage_torch.learners.linear import LinearPredictor
 from cage_torch.learners.training import Table, TrainingSet, logistic_problems
@@ -206,10 +207,11 @@ def _assemble(
     training, members, standard = screened.training, screened.members, Table(ready.standard, compute)
     count, genes = len(training.samples), len(ready.genes)
     held = compute.tensor([row == fold for row in screened.folds for fold in range(row.max() + 1)])
-    out_of_fold = []
+    out_of_fold, by_fold = [], []
     for subsets, (coef, intercept) in zip(ready.subsets, fits, strict=True):
         scores = standard.weighted_sums(subsets.flatten(1), coef)[:, :count] + intercept.unsqueeze(1)
-        out_of_fold.append((scores.view(len(held), members, count) * held.unsqueeze(1)).sum(0) / len(screened.folds))
+        by_fold.append(scores.view(len(held), members, count))
+        out_of_fold.append((by_fold[-1] * held.unsqueeze(1)).sum(0) / len(screened.folds))
     trust = calibrate(torch.stack(out_of_fold), training.targets, training.null_prediction(), compute)
 
     shares = trust.mixture / len(held)
@@ -232,4 +234,11 @@ def _assemble(
     if training.covariates is not None:
         predictor = replace(predictor, covariate_coef=coef[:, genes:], covariate_fill=ready.centre[genes:])
     names = [guide.name for guide in guides]
-    return Fit(predictor, extras={"guides": dict(zip(names, trust.mixture, strict=True))})
+    inner = InnerFits(
+        held=held,
+        scores=torch.tensordot(trust.mixture, torch.stack(by_fold), 1),
+        genes=ready.genes,
+        terms=torch.cat([each.reshape(len(held), members, -1) for each in ready.subsets], 2),
+        effects=torch.cat([each.view(len(held), members, -1) for each in weighted], 2) * len(held),
+    )
+    return Fit(predictor, extras={"guides": dict(zip(names, trust.mixture, strict=True)), "inner_fits": inner})

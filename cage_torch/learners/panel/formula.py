@@ -1,0 +1,77 @@
+"""A panel as a predictor."""
+
+from dataclasses import dataclass, fields, replace
+
+import torch
+from torch import Tensor
+
+from cage_torch.learners.linear import LinearPredictor
+from cage_torch.learners.panel.references import References
+from cage_torch.learners.training import Table
+
+
+@dataclass(frozen=True, eq=False)
+class Formula(LinearPredictor):
+    """Every member has the same genes, in the order of their choice. Counts are normalised by `references`."""
+
+    references: References | None = None
+
+    @property
+    def panel(self) -> Tensor:
+        return self.genes[0]
+
+    @property
+    def measured(self) -> Tensor:
+        """All the table's rows that it reads, in the table's order."""
+        return torch.cat([self.panel, *([self.references.genes] if self.references else [])]).unique()
+
+    def on_rows(self, genes: Tensor) -> LinearPredictor:
+        """The same formula, for a table that holds the panel's normalised values in these rows."""
+        plain = LinearPredictor(**{each.name: getattr(self, each.name) for each in fields(LinearPredictor)})
+        return replace(plain, genes=genes.expand_as(self.genes).contiguous())
+
+    def values(self, table: Table, samples: Tensor | slice) -> Tensor:
+        """Float64 [genes, samples]: the panel's values, as the formula takes them."""
+        if self.references is None:
+            return table.values[self.panel][:, samples].double()
+        return self.references.values(table, self.panel, samples)
+
+    def scores(self, table: Table, samples: Tensor | slice, covariates: Tensor | None = None) -> Tensor:
+        own = Table(self.values(table, samples), table.compute)
+        rows = torch.arange(len(self.panel), device=self.genes.device)
+        return self.on_rows(rows).scores(own, slice(None), covariates)
+
+
+@dataclass(frozen=True, eq=False)
+class Ladder:
+    """One training set's panels of every size. Each holds the genes of the one before."""
+
+    stacked: Formula  # its members are those of every size in turn
+    sizes: tuple[int, ...]
+    chosen: int  # a position in `sizes`
+
+    @property
+    def members(self) -> int:
+        return len(self.stacked.coef) // len(self.sizes)
+
+    def formula(self) -> Formula:
+        """The panel of the chosen size."""
+        whole, size = self.stacked, self.sizes[self.chosen]
+        rows = slice(self.chosen * self.members, (self.chosen + 1) * self.members)
+        assert whole.winsor_limit is not None
+        return replace(
+            whole,
+            genes=whole.genes[rows, :size].clone(),
+            coef=whole.coef[rows, :size].clone(),
+            fill=whole.fill[rows, :size].clone(),
+            winsor_limit=whole.winsor_limit[rows, :size].clone(),
+            intercept=whole.intercept[rows].clone(),
+            covariate_coef=None if whole.covariate_coef is None else whole.covariate_coef[rows].clone(),
+        )
+
+    def predict(self, table: Table, samples: Tensor, covariates: Tensor | None) -> Tensor:
+        """[1 + sizes, samples, columns]: the chosen panel's predictions, then those of every size."""
+        scores = self.stacked.scores(table, samples, covariates).unflatten(0, (len(self.sizes), self.members))
+        side_by_side = self.stacked.log_proba(scores.transpose(0, 1).flatten(1))
+        by_size = side_by_side.unflatten(0, (len(self.sizes), len(samples)))
+        return torch.cat([by_size[self.chosen][None], by_size])
