@@ -62,6 +62,13 @@ def k_folds(strata: np.ndarray, groups: np.ndarray, folds: int, rng: np.random.G
     return np.unique(partition(strata, groups, [1 / folds] * folds, rng), return_inverse=True)[1]
 
 
+def shuffles_within(blocks: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """[count, items]: in each shuffle, every item gives way to one of its own block."""
+    shuffles = np.empty((count, len(blocks)), np.int64)
+    shuffles[:, np.argsort(blocks, kind="stable")] = np.argsort(blocks + rng.random(shuffles.shape), axis=1)
+    return shuffles
+
+
 def permute(targets: np.ndarray, groups: np.ndarray, patients: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """For each sample, the one whose target it takes. Groups with one target trade it whole; others shuffle within."""
     source = np.arange(len(targets))

@@ -40,6 +40,7 @@ def test_the_default_command(tmp_path):
         "no_genes": 30,
         "random_subsets": 90,
         "single_candidate": 90,
+        "technical_only": 30,
     }
     assert set(metrics["n_test"]) == {32} and "01005" in set(predictions["sample"])
     held, row = (

@@ -9,7 +9,7 @@ from cage_torch import InputError, evaluate, make_synthetic
 from cage_torch.device import Compute
 from cage_torch.model.transform import Transform, survey
 from cage_torch.outcomes.question import Question
-from cage_torch.study.dataset import define_dataset
+from cage_torch.study.dataset import Parts, define_dataset
 
 
 def cohort_with(ids=None, **columns):
@@ -76,7 +76,9 @@ def test_patients_are_known_by_column_barcode_and_profile():
 
 def test_a_training_patient_is_dropped_from_validation():
     cohort = cohort_with(label=list("abababab"), patient=list("pqrstupv"))
-    dataset = define_dataset(cohort, Question("label"), np.arange(8) >= 5)
+    dataset = define_dataset(
+        cohort, Question("label"), Parts(np.arange(8) >= 5, np.zeros(8, int), cohort.samples.index)
+    )
     assert list(dataset.cohort.samples.index[dataset.validation]) == ["s5", "s7"]
 
 

@@ -103,7 +103,7 @@ def test_covariates_stay_with_the_labels_in_a_permutation():
     cohort = make_synthetic(30, 30)
     cohort.samples["marker"] = (cohort.samples["label"] == "case") * 1.0
     dataset = define_dataset(cohort, Question("label", covariates="marker"))
-    training = splits_of(dataset, Plan(), 0, 0, permutation=1)[0].training_set(dataset)
+    training = splits_of(dataset, Plan(), 0, 0, permutation=1)[0].training_set(dataset, dataset.covariates)
     assert (training.covariates[:, 0] == training.targets).all() and (
         training.targets != dataset.targets[training.samples]
     ).any()

@@ -124,14 +124,10 @@ class Job:
 
         from cage_torch.study.evaluate import evaluate
 
-        # An experiment's own plan is in the settings already, where the user may have changed it.
-        plan = asdict(settings.evaluation)
-        if plan["permutations"] is None:
-            plan["permutations"] = "auto"
         study = evaluate(
             cohort,
             **asdict(question),
-            **plan,
+            **asdict(settings.evaluation),
             experiment=settings.model,
             compare=settings.compare,
             seed=settings.seed,

@@ -1,42 +1,73 @@
-"""Which samples belong to one patient."""
+"""Which samples belong to one patient: all the evidence, put together."""
 
-import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from cage_torch.cohort.annotations import as_categories
-from cage_torch.cohort.identifiers import TCGA_BARCODE
-from cage_torch.errors import folded
+from cage_torch.cohort.namesakes import confirms_stems, may_be_the_same
+from cage_torch.cohort.patient_columns import may_name_patients, patient_columns, patient_keys
+from cage_torch.cohort.patient_names import barcode_patients, doubtful_stems, is_accession, sure_stems
+from cage_torch.cohort.profiles import checksums, identical_profiles, profiles_of
+from cage_torch.cohort.replicates import Likeness, find_replicates, sets_of
+from cage_torch.errors import some
 
-_PEOPLE = ("patient", "subject", "individual", "donor", "participant")
-_PATIENT_COLUMNS = frozenset(
-    {word + ending for word in _PEOPLE for ending in ("", "id", "no", "number", "code", "identifier")}
-    | {"caseid", "casesubmitterid", "bcrpatientbarcode", "patientbarcode"}
-)
-# Among fewer genes than this, two patients may have equal values by chance.
-FEWEST_TELLING_GENES = 10
+__all__ = ["Patients", "find_patients", "join", "may_name_patients", "patient_columns"]
 
-
-def patient_columns(annotations: pd.DataFrame) -> list[str]:
-    """The columns whose names say that they identify patients."""
-    keys = (folded(name).translate(str.maketrans("", "", ".-#")) for name in annotations)
-    return [name for name, key in zip(annotations, keys, strict=True) if key in _PATIENT_COLUMNS]
+EXAMPLES = 3
 
 
-def may_name_patients(key: str) -> bool:
-    """Whether a column that identifies the samples may identify their patients too, and so must be kept.
+@dataclass(frozen=True, eq=False)
+class Patients:
+    numbers: np.ndarray  # each sample's patient, from 0, in order of first appearance
+    notes: tuple[str, ...]  # who was joined and why, a sentence for each kind of evidence
 
-    `key` is its name in lower-case letters and digits.
+
+@dataclass(frozen=True, eq=False)
+class _Evidence:
+    reason: str
+    keys: pd.Series | np.ndarray  # equal for the samples of one patient
+
+
+def find_patients(
+    values: np.ndarray,
+    ids: pd.Index,
+    named: Mapping[str, pd.Series],
+    *,
+    cohorts: np.ndarray | None = None,
+    guess: bool = True,
+) -> Patients:
+    """Number the patients of `values` [samples, genes], by columns, sample IDs and the expression. No label is used.
+
+    `named` are the columns that identify patients. `cohorts` gives each sample's file, where several are stacked that
+    may be on different scales and may share IDs. Without `guess`, only the columns, barcodes, identical profiles and
+    profiles that recur in another cohort count.
     """
-    return key.removeprefix("bcr").startswith((*_PEOPLE, "case"))
+    names = [str(name) for name in ids]
+    cohorts = np.zeros(len(names), int) if cohorts is None else np.unique(cohorts, return_inverse=True)[1]
+    sums = checksums(values)
+    evidence = [_Evidence(f"they share a value of '{name}'", patient_keys(column)) for name, column in named.items()]
+    evidence.append(_Evidence("their barcodes name the same patient", pd.Series(barcode_patients(names))))
+    evidence.append(_Evidence("their values are identical", identical_profiles(values, sums)))
+    notes: list[str] = []
 
+    if guess or cohorts.any():
+        # Guesses are made in an order that the values decide, so that the file's order cannot sway them.
+        order = np.argsort(sums, kind="stable")
+        views = [Likeness(profiles) for profiles in profiles_of(values, order, cohorts[order])]
+        guesses: list[_Evidence] = []
+        if guess:
+            guesses, notes = _from_ids([names[sample] for sample in order], cohorts[order], views)
+        guesses += _from_expression(views, cohorts[order], guess)
+        evidence += [_Evidence(each.reason, np.asarray(each.keys)[np.argsort(order)]) for each in guesses]
 
-def find_patients(expression: np.ndarray, ids: pd.Index, *named: pd.Series | None) -> np.ndarray:
-    """Number the patients: samples are joined by a `named` value, a TCGA barcode or an identical profile."""
-    barcodes = [found and found[1].upper() + found[2].upper() for found in map(TCGA_BARCODE.match, map(str, ids))]
-    keys = [as_categories(column) for column in named if column is not None]
-    return join(pd.Series(barcodes), _profiles(expression), *keys)
+    numbers, joined = np.arange(len(names)), []
+    for each in evidence:
+        before, numbers = numbers, join(numbers, each.keys)
+        if not np.array_equal(before, numbers):
+            joined.append(_note(each, before, names))
+    return Patients(numbers, (*joined, *notes))
 
 
 def join(*keys: pd.Series | np.ndarray) -> np.ndarray:
@@ -46,18 +77,72 @@ def join(*keys: pd.Series | np.ndarray) -> np.ndarray:
     while not np.array_equal(leader, before):  # type: ignore[arg-type]
         before = leader
         for code in codes:
-            least = np.full(code.max() + 2, len(leader))
+            least = np.full(code.max(initial=0) + 2, len(leader))
             np.minimum.at(least, code, leader)
             leader = np.where(code < 0, leader, least[code])
         leader = leader[leader]
     return np.unique(leader, return_inverse=True)[1]
 
 
-def _profiles(expression: np.ndarray) -> pd.Series:
-    """A key for each sample that might have a twin. A few genes rule most samples out cheaply."""
-    keys = pd.Series([None] * len(expression), dtype=object)
-    if expression.shape[1] >= FEWEST_TELLING_GENES:
-        glimpse = expression[:, :: -(-expression.shape[1] // 256)]
-        suspects = np.flatnonzero(pd.Series([row.tobytes() for row in glimpse]).duplicated(keep=False))
-        keys[suspects] = [hashlib.sha256(expression[i].tobytes()).digest() for i in suspects]
-    return keys
+def _from_ids(names: list[str], cohorts: np.ndarray, views: list[Likeness]) -> tuple[list[_Evidence], list[str]]:
+    """What the IDs say, and a note if cohorts share IDs that are not the same patients'."""
+    first, second = _shared_ids(names, cohorts)
+    same = np.array([not views or is_accession(names[sample]) for sample in first], bool)
+    for likeness in views if len(first) else ():
+        same |= may_be_the_same(likeness, first, second)
+    partner = np.arange(len(names))
+    partner[second[same]] = first[same]
+    evidence = [_Evidence("they have the same ID in two cohorts", partner)]
+    notes = []
+    if not same.all():
+        apart = sorted({names[sample] for sample in first[~same]})
+        notes.append(
+            f"{len(apart):,} sample IDs recur in another cohort with unrelated expression, so they were taken for "
+            f"different patients: {some(apart)}."
+        )
+
+    # Where cohorts merely number their samples alike, a stem means something only within its cohort.
+    scopes = cohorts * (not same.all())
+    stems = _within(scopes, sure_stems(names))
+    evidence.append(_Evidence("their IDs have the same stem", stems))
+    readings = [_within(scopes, reading) for reading in doubtful_stems(names)] if views else []
+    confirmed = [reading for reading in readings if any(confirms_stems(likeness, reading) for likeness in views)]
+    if confirmed:
+        evidence.append(_Evidence("their IDs pair up, and their expression bears that out", join(*confirmed)))
+    return evidence, notes
+
+
+def _shared_ids(names: list[str], cohorts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Pairs of samples with one ID: the one in the earliest cohort that has it, and one in a later cohort."""
+    earliest: dict[str, int] = {}
+    for sample in np.argsort(cohorts, kind="stable").tolist():
+        earliest.setdefault(names[sample], sample)
+    first = np.array([earliest[name] for name in names], int)
+    second = np.flatnonzero(cohorts[first] != cohorts)
+    return first[second], second
+
+
+def _within(scopes: np.ndarray, stems: list[str | None]) -> pd.Series:
+    keys = [f"{scope}:{stem}" if stem else None for scope, stem in zip(scopes.tolist(), stems, strict=True)]
+    return pd.Series(keys, dtype=object)
+
+
+def _from_expression(views: list[Likeness], cohorts: np.ndarray, within_cohorts: bool) -> list[_Evidence]:
+    if not views:
+        return []
+    patients = join(*map(find_replicates, views))
+    first_samples = np.unique(patients, return_index=True)[1]
+    spans = np.isin(patients, patients[cohorts != cohorts[first_samples][patients]])
+    evidence = [_Evidence("a profile recurs in another cohort", np.where(spans, patients, np.nan))]
+    if within_cohorts:
+        evidence.append(_Evidence("their expression is as alike as that of replicates", patients))
+    return evidence
+
+
+def _note(evidence: _Evidence, before: np.ndarray, names: list[str]) -> str:
+    """A sentence on the samples that this evidence joins, and that were apart `before`."""
+    sets = [members for members in sets_of(join(evidence.keys)) if len(set(before[members])) > 1]
+    examples = [some((names[sample] for sample in members), EXAMPLES) for members in sets[:EXAMPLES]]
+    patients = "one patient" if len(sets) == 1 else f"{len(sets):,} patients"
+    more = "; and others" if len(sets) > EXAMPLES else ""
+    return f"Took {sum(map(len, sets)):,} samples for {patients}, as {evidence.reason}: {'; '.join(examples)}{more}."

@@ -11,6 +11,7 @@ from matplotlib.ticker import MaxNLocator
 from cage_torch.drawing.picture import BLUE, COLOURS, GREY, MARKERS, ORANGE, Picture, legend, picture, short
 
 COMPONENTS_DRAWN = 20
+MOST_IN_LEGEND = 12
 ABOVE: dict[str, Any] = {"loc": "lower center", "bbox_to_anchor": (0.5, 1)}
 
 
@@ -58,6 +59,8 @@ def scatter_picture(
             colour, marker = COLOURS[number % len(COLOURS)], MARKERS[number % len(MARKERS)]
             handles.append(axes.scatter(across, up, s=16, c=colour, marker=marker, alpha=0.8))
         axes.set(xlabel=axis_names[0], ylabel=axis_names[1])
+        if len(order) > MOST_IN_LEGEND:
+            return
         columns = 2 if len(order) <= 4 else 3
         legend(axes, handles, [short(name, 36 // columns) for name in order], ncols=columns, **ABOVE)
 

@@ -70,11 +70,11 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
         require_same_samples(X, y=y, groups=groups)
 
         encoding = {} if clinical is None else learn_encoding(clinical)
-        named = None if groups is None else pd.Series(np.asarray(groups))
+        named = {} if groups is None else {"groups": pd.Series(np.asarray(groups))}
         training = TrainingSet(
             samples=np.arange(len(targets)),
             targets=targets,
-            groups=find_patients(matrix.numpy(), _sample_ids(X, len(targets)), named),
+            groups=find_patients(matrix.numpy(), _sample_ids(X, len(targets)), named, guess=False).numbers,
             outcome=Classes(tuple(self.classes_.tolist())),
             seed=(int(check_random_state(self.random_state).randint(2**31)),),
             covariates=None if clinical is None else encode(clinical, encoding),

@@ -10,7 +10,19 @@ import pandas as pd
 from cage_torch.io.outputs import opening, replacing
 
 ENDINGS = (".csv", ".tsv", ".tab", ".txt", "")
-_TEXT_COLUMNS = ("cohort", "model", "sample", "label", "prediction", "gene", "genes", "direction", "part", "rival")
+_TEXT_COLUMNS = (
+    "cohort",
+    "model",
+    "sample",
+    "label",
+    "prediction",
+    "gene",
+    "genes",
+    "direction",
+    "part",
+    "rival",
+    "batch",
+)
 # A spreadsheet runs a cell that starts like this as a formula, unless it is just a sign or a number.
 _FORMULA = r"'*(?![+-]?(?:\d+\.?\d*)?$)\s*[=+\-@]"
 _TO_ESCAPE, _ESCAPED = re.compile(_FORMULA), re.compile("'" + _FORMULA)

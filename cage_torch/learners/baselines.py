@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 NO_GENES = Entry("no_genes", "No genes", Role.BASELINE)
 COVARIATES_ONLY = Entry("covariates_only", "Covariates only", Role.BASELINE)
+BATCH_ONLY = Entry("batch_only", "Batch only", Role.BASELINE)
+TECHNICAL_ONLY = Entry("technical_only", "Technical measures only", Role.BASELINE)
 
 
 @dataclass(frozen=True, eq=False)

@@ -32,10 +32,11 @@ class Context:
     genes: pd.Index
     find_genes: Callable[[pd.Index], np.ndarray]  # their positions, or −1
     roster: pd.DataFrame  # each sample's ID, label and part of the study
-    patients: np.ndarray
     covariates: Sequence[str]
     covariate_columns: Sequence[str]  # one for each number, and for each category
     training: TrainingSet  # every sample outside a validation cohort
+    # For each of those, the place of the one whose target it takes, respecting patients and batches.
+    permute: Callable[[np.random.Generator], np.ndarray]
     table: Callable[[], Table]
     compute: Compute
     seed: int

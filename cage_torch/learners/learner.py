@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
+import numpy as np
 import pandas as pd
 
 if TYPE_CHECKING:
@@ -49,6 +50,7 @@ class Learner(Protocol):
 class Role(StrEnum):
     OWN = "own"  # one of the experiment's models, of which the first is the main one
     VARIANT = "variant"  # the mean of a model's variants
+    INTERNAL = "internal"  # the main model within the training cohort, beside a validation cohort
     RIVAL = "rival"
     BASELINE = "baseline"  # it sees no gene
 
@@ -80,3 +82,5 @@ class Contender:
     learner: Learner
     sets_at_once: int = 50  # after so many, progress is heard of
     variant: Entry | None = None  # under which the mean of its variants is shown
+    uses_covariates: bool = True
+    own_features: np.ndarray | None = None  # [samples, features], which it is given as its covariates

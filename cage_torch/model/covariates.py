@@ -1,6 +1,6 @@
 """Clinical covariates as numeric columns."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -11,14 +11,17 @@ from cage_torch.errors import InputError, folded, pick, some
 # Each covariate's categories, or None for a numeric one.
 Encoding = Mapping[str, Sequence[str] | None]
 MOST_CATEGORIES = 50
+MOST_CODES = 8
 
 
-def learn_encoding(covariates: pd.DataFrame) -> Encoding:
+def learn_encoding(covariates: pd.DataFrame, categorical: Collection[str] = ()) -> Encoding:
     """Categories that a training set lacks give it constant columns, which no fit learns from."""
     encoding: dict[str, list[str] | None] = {}
     for name, column in covariates.items():
         numbers, stray = as_numbers(column)
-        if not isinstance(column.dtype, pd.CategoricalDtype) and len(stray) <= 0.2 * numbers.notna().sum():
+        is_named = name in categorical and numbers.nunique() <= MOST_CATEGORIES
+        is_coded = is_named or isinstance(column.dtype, pd.CategoricalDtype) or _are_codes(numbers.dropna())
+        if not is_coded and len(stray) <= 0.2 * numbers.notna().sum():
             encoding[str(name)] = None
             continue
         categories = sorted(as_categories(column).dropna().unique())
@@ -29,6 +32,11 @@ def learn_encoding(covariates: pd.DataFrame) -> Encoding:
             )
         encoding[str(name)] = categories
     return encoding
+
+
+def _are_codes(numbers: pd.Series) -> bool:
+    """A few whole numbers that each recur may be plates as well as doses. Categories can stand for either."""
+    return 3 <= numbers.nunique() <= min(MOST_CODES, len(numbers) / 5) and bool((numbers % 1 == 0).all())
 
 
 def column_names(encoding: Encoding) -> list[str]:

@@ -7,6 +7,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from cage_torch.cohort.sketch import Sketch
 from cage_torch.io import hdf5
 from cage_torch.io.paths import PathLike
 from cage_torch.learners.linear import LINKS, LinearPredictor
@@ -37,6 +38,8 @@ def write_model(model: Model, path: PathLike) -> None:
         hdf5.write_json(file, "about", about)
         _write_fields(file.create_group("predictor"), model.predictor)
         _write_fields(file.create_group("scale"), model.scale)
+        if model.sketch is not None:
+            file.create_group("sketch").update(asdict(model.sketch))
 
 
 def _write_fields(group: h5py.Group, record: object) -> None:
@@ -79,6 +82,7 @@ def load_model(path: PathLike) -> Model:
             scale=Scale(**_read_fields(file["scale"])),
             training_counts=about.pop("class_counts"),
             training_marks=about.pop("training_marks"),
+            sketch=Sketch(**{name: values[:] for name, values in file["sketch"].items()}) if "sketch" in file else None,
             covariates=hdf5.read_json(file, "covariates"),
             about=about,
         )

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from cage_torch.cohort.cohort import Cohort
+from cage_torch.cohort.sketch import Sketch
 from cage_torch.console import Console
 from cage_torch.device import Compute
 from cage_torch.learners.linear import LinearPredictor
@@ -42,6 +43,7 @@ class Model:
     scale: Scale
     training_counts: Sequence[int]  # of each stratum
     training_marks: Sequence[str] = ()
+    sketch: Sketch | None = None  # by which a study's model knows its patients, even when measured again
     covariates: Encoding = field(default_factory=dict)
     about: dict[str, Any] = field(default_factory=dict)
 
@@ -86,9 +88,13 @@ class Model:
         return needed
 
     def was_trained_on(self, cohort: Cohort) -> np.ndarray:
-        """Which samples have the very values that a training sample had."""
+        """Which samples have the very values that a training sample had, or look like one of its replicates."""
         position = cohort.find_genes(self.genes)[self.needed][:MARKED_GENES]
-        return np.isin(_profile_marks(cohort.expression, position), self.training_marks) & (len(position) > 2)
+        seen = np.isin(_profile_marks(cohort.expression, position), self.training_marks) & (len(position) > 2)
+        if self.sketch is None:
+            return seen
+        expression = in_model_order(cohort, self.genes, self.needed, usual_gaps=1, allow_missing=True)
+        return seen | self.sketch.recognises(self.transform(expression).numpy())
 
     def predict(
         self,

@@ -83,9 +83,28 @@ class Outcome(ABC):
 
     @abstractmethod
     def score(
-        self, predicted: np.ndarray, targets: np.ndarray, weights: np.ndarray | None = None
+        self,
+        predicted: np.ndarray,
+        targets: np.ndarray,
+        weights: np.ndarray | None = None,
+        batches: np.ndarray | None = None,
     ) -> dict[str, np.ndarray]:
-        """Every metric, of [models, samples, columns] or of one model under [weightings, samples]."""
+        """Every metric, of [models, samples, columns] or of one model under [weightings, samples].
+
+        Given `batches`, no metric but a loss may credit what differs between them.
+        """
+
+    @abstractmethod
+    def contrasts(self, targets: np.ndarray) -> np.ndarray:
+        """[samples, effects]: numbers with which a gene that matters would be correlated."""
+
+    @abstractmethod
+    def contrast_scores(self, predicted: np.ndarray) -> np.ndarray:
+        """[samples, effects]: numbers that a good prediction raises with those `contrasts`."""
+
+    @abstractmethod
+    def with_prior(self, predicted: np.ndarray, prior: np.ndarray, null: np.ndarray) -> np.ndarray:
+        """[models, samples, columns], as if they had started from each sample's `prior` in place of the `null`."""
 
     @abstractmethod
     def effective_sizes(self, targets: np.ndarray, patients: np.ndarray) -> dict[str, float]:

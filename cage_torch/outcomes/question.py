@@ -15,5 +15,6 @@ class Question:
     where: dict[str, Any] = field(default_factory=dict)  # for each column, a value or a list
     patient: str | None = None
     group: str | None = None
+    batch: Any = None  # a column or a list
     covariates: Any = None  # a column or a list
     transform: str = "auto"

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from cage_torch.learners.baselines import TECHNICAL_ONLY
 from cage_torch.study.result import Study
 from cage_torch.wording import plural, series
 
@@ -52,10 +53,29 @@ def _evaluation(study: Study) -> list[str]:
         "the training samples. Metrics were computed within each test set and averaged, and 95% intervals came from "
         f"a bootstrap of patients{widened}."
     ]
-    if study.permutation_test:
-        what = "expression profiles against labels and covariates" if cohort.covariates else "labels"
+    return sentences + _design_checks(study) + _test(study)
+
+
+def _design_checks(study: Study) -> list[str]:
+    sentences = []
+    if study.cohort.tied_batches:
         sentences.append(
-            f"The {study.outcome.metrics[study.outcome.ranking].title} was tested by repeating the whole procedure on "
-            f"{study.permutation_test.permutations} permutations of the {what}."
+            f"As the outcome was tied to {series(study.cohort.tied_batches)}, genes were centred on each batch's "
+            "training mean, predictions allowed for the batch, and samples were compared only within batches."
         )
+    if TECHNICAL_ONLY in study.entries:
+        sentences.append("A technical baseline saw only each sample's depth, zeros, missing share and median.")
     return sentences
+
+
+def _test(study: Study) -> list[str]:
+    test, sentences = study.permutation_test, []
+    if test is not None:
+        what = {
+            "genes": "The genes' association with the outcome was tested, with no model, by the best of three score "
+            "statistics under",
+            "predictions": "The validation predictions were tested against",
+            "refits": "The whole procedure was tested by repeating it on",
+        }[test.kind]
+        sentences.append(f"{what} {test.permutations:,} permutations that respected patients and batches.")
+    return [*sentences, "Genes' q-values are Benjamini and Hochberg's, from permutations pooled over the genes."]

@@ -2,15 +2,25 @@
 
 import json
 
-from cage_torch.drawing.charts import null_picture
+from cage_torch.drawing.charts import component_names, null_picture, scatter_picture
 from cage_torch.drawing.picture import Picture
-from cage_torch.learners.baselines import NO_GENES
+from cage_torch.learners.baselines import NO_GENES, TECHNICAL_ONLY
 from cage_torch.learners.learner import Role
 from cage_torch.reporting.methods_text import methods_paragraph
 from cage_torch.reporting.pages import fill
 from cage_torch.reporting.tables import comparisons_listing, estimates_table, genes_listing
 from cage_torch.reporting.text import cohort_facts
+from cage_torch.study.record import PermutationTest
 from cage_torch.study.result import Study
+
+COLOURINGS = {
+    "label": (
+        "Scores by class",
+        "Each point is a sample. Classes that lie apart here differ in the strongest patterns of expression.",
+    ),
+    "batch": ("Scores by batch", "The same points. If batches lie apart, the processing has left its mark."),
+    "part": ("Scores by cohort", "The same points. If the cohorts lie apart, there is a batch effect between them."),
+}
 
 
 def render(study: Study) -> str:
@@ -35,14 +45,34 @@ def render(study: Study) -> str:
 
 def _pictures(study: Study) -> list[Picture]:
     others = [entry for entry in study.entries if entry.role in (Role.RIVAL, Role.BASELINE) and entry != NO_GENES]
+    if not study.cohort.tied_technical:
+        others = [entry for entry in others if entry != TECHNICAL_ONLY]
     pictures = study.outcome.figures({entry.title: entry.rows(study.predictions) for entry in (study.main, *others)})
     if study.permutation_test:
-        metric = study.outcome.ranking
-        reading = (
-            "The bars are what the whole procedure scores when there is nothing to find. The line, from one "
-            "repeat of the splits, should lie to their right."
-        )
-        null = study.tables["permutations"][metric].to_numpy()
-        axis = f"Held-out {study.outcome.metrics[metric].title}"
-        pictures.append(null_picture("Permutation test", reading, null, study.permutation_test.statistic, axis))
-    return pictures + study.experiment.figures(study)
+        pictures.append(_test_picture(study, study.permutation_test))
+    return pictures + _component_pictures(study) + study.experiment.figures(study)
+
+
+def _test_picture(study: Study, test: PermutationTest) -> Picture:
+    reading, axis = {
+        "genes": ("how strongly the genes go with a shuffled outcome", "Evidence of association (−log₁₀ p)"),
+        "predictions": ("how well the predictions fit a shuffled outcome", "Correlation with the outcome"),
+        "refits": (
+            "what one repeat of the whole procedure scores when there is nothing to find",
+            f"Held-out {study.outcome.metrics[study.outcome.ranking].title}",
+        ),
+    }[test.kind]
+    reading = f"The bars show {reading}. The line should lie to their right."
+    return null_picture(
+        "Permutation test", reading, study.tables["permutations"].iloc[:, 1].to_numpy(), test.statistic, axis
+    )
+
+
+def _component_pictures(study: Study) -> list[Picture]:
+    samples, pictures = study.tables["sample_components"], []
+    for column, (title, reading) in COLOURINGS.items():
+        if column in samples and samples[column].nunique() > 1:
+            order = study.outcome.stratum_names if column == "label" else sorted(samples[column].unique())
+            axes = component_names(study.component_shares)
+            pictures.append(scatter_picture(title, reading, samples[["PC1", "PC2"]], samples[column], order, axes))
+    return pictures

@@ -5,8 +5,10 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from cage_torch.learners.baselines import NO_GENES, TECHNICAL_ONLY
 from cage_torch.learners.learner import Entry, Role
 from cage_torch.outcomes.outcome import Outcome
+from cage_torch.significance import LEVEL
 from cage_torch.study.result import Study
 from cage_torch.wording import Listing
 
@@ -41,7 +43,7 @@ def estimates_table(
     """A row for each model and a column for each metric: with intervals or, more briefly, with SDs over splits."""
 
     def place(entry: Entry) -> tuple[int, list[int]]:
-        return {Role.RIVAL: 1, Role.BASELINE: 2}.get(entry.role, 0), list(entry.setting.values())
+        return {Role.INTERNAL: 1, Role.RIVAL: 2, Role.BASELINE: 3}.get(entry.role, 0), list(entry.setting.values())
 
     metrics = {name: metric.title for name, metric in outcome.metrics.items() if metric.brief or not sd}
     ordered, rows = sorted(entries, key=place), []
@@ -52,9 +54,9 @@ def estimates_table(
 
 
 def comparisons_listing(study: Study) -> Listing | None:
-    """None if there is only the null model to compare with."""
+    """None unless there are rivals, covariates or tied batches."""
     others = [entry for entry in study.entries if entry.role in (Role.RIVAL, Role.BASELINE)]
-    if len(others) < 2:
+    if all(entry in (NO_GENES, TECHNICAL_ONLY) for entry in others):
         return None
     rows = []
     for entry in others:
@@ -81,13 +83,19 @@ def genes_listing(study: Study) -> Listing | None:
         "Rank": genes["rank"],
         "Gene": genes["gene"],
         "Direction": genes["direction"],
+        "q-value": [f"{q:.2g} ✓" if q <= LEVEL else f"{q:.2g}" for q in genes["q_value"]],
         "Contribution": genes["contribution"].map("{:.2%}".format),
         "Stability": genes["stability"].map("{:.0%}".format).where(genes["splits"] > 1, "one fit only"),
     }
+    passing = (study.genes["q_value"] <= LEVEL).sum()
     sentences = [
-        "" if study.verdict.better_than_chance else "The model did no better than chance, so this list may be noise.",
+        ""
+        if study.verdict.better_than_chance
+        else "The model was not shown to beat chance, so this list may be noise.",
+        f"A tick marks a gene that passes on its own, at a false discovery rate of {LEVEL:.0%}; {passing:,} of all "
+        f"{len(study.genes):,} do. Direction is that of its expression.",
         "Contribution is a gene's share of all the genes' effects. Stability is how often it was among the top 50 as "
-        "the training set changed.",
+        "the training set changed; that can be high by chance.",
         study.account.gene_caveat,
         "All genes are in genes.csv.",
     ]

@@ -11,7 +11,7 @@ from cage_torch.outcomes.outcome import Outcome
 from cage_torch.reporting.tables import comparisons_listing, estimates_table, sweep_rows
 from cage_torch.study.record import CohortSummary, Verdict
 from cage_torch.study.result import Study
-from cage_torch.wording import plural
+from cage_torch.wording import plural, series
 
 WIDTH = 100
 BEST_OF_MANY = (
@@ -23,18 +23,39 @@ BEST_OF_MANY = (
 def cohort_facts(cohort: CohortSummary, outcome: Outcome) -> dict[str, str]:
     """The cohort as it was understood, for the console and the report alike."""
     heading, counts = outcome.describe(cohort.classes)
-    facts = {"Cohort": f"{cohort.name}, {_size(cohort.samples, cohort.genes)}", heading: counts}
+    facts = {"Cohort": f"{cohort.name}, {_size(sum(cohort.classes.values()), cohort.genes)}", heading: counts}
     if cohort.validation_classes:
-        facts["Validation cohort"] = outcome.describe(cohort.validation_classes)[1]
+        size = plural(sum(cohort.validation_classes.values()), "more sample")
+        facts["Validation cohort"] = f"{size}: {outcome.describe(cohort.validation_classes)[1]}"
     if cohort.patients < cohort.samples:
         facts["Patients"] = f"{cohort.patients:,}; each one's samples stay on one side of every split"
     if cohort.group:
         facts["Groups"] = f"{cohort.groups:,} by '{cohort.group}'; each stays on one side of every split"
     if cohort.covariates:
-        facts["Covariates"] = ", ".join(f"{name} ({kind})" for name, kind in cohort.covariates.items())
+        facts["Covariates"] = ", ".join(_covariate(name, cohort) for name in cohort.covariates)
+    if cohort.batches:
+        facts["Batches"] = _batches(cohort)
+    if cohort.tied_technical:
+        facts["Technical measures tied to the outcome"] = series(cohort.tied_technical)
+    if cohort.predicting_columns:
+        facts["Other columns that predict it alone"] = some(cohort.predicting_columns)
     if cohort.missing_values:
         facts["Missing values"] = f"{cohort.missing_values:,}, filled with the means of each training set"
     return facts | {"Transform": cohort.transform}
+
+
+def _covariate(name: str, cohort: CohortSummary) -> str:
+    missing = cohort.missing_covariates.get(name)
+    gaps = f"; {missing:,} missing, filled with the training mean" if missing else ""
+    return f"{name} ({cohort.covariates[name]}{gaps})"
+
+
+def _batches(cohort: CohortSummary) -> str:
+    found = ", ".join(f"{count:,} by '{name}'" for name, count in cohort.batches.items())
+    if not cohort.tied_batches:
+        return f"{found}; not tied to the outcome"
+    tied = series([f"'{name}'" for name in cohort.tied_batches])
+    return f"{found}. The outcome is tied to {tied}, so samples are compared only within batches"
 
 
 def _size(samples: int, genes: int) -> str:

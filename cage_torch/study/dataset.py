@@ -1,12 +1,15 @@
 """A dataset: the samples that take part in a study, their targets, and who must stay together."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from cage_torch.cohort.annotations import as_categories
 from cage_torch.cohort.cohort import Cohort
+from cage_torch.cohort.column_names import clinical_features, describes_processing
 from cage_torch.cohort.patients import find_patients, join, patient_columns
 from cage_torch.errors import InputError, folded, listed, pick, some
 from cage_torch.model.covariates import Encoding, encode, learn_encoding
@@ -14,6 +17,17 @@ from cage_torch.naming import option
 from cage_torch.outcomes.classes.outcome import Classes
 from cage_torch.outcomes.outcome import Outcome
 from cage_torch.outcomes.question import Question
+from cage_torch.study.association import Associations
+from cage_torch.study.batches import FEWEST_EXCEPTIONS, Batches, exceptions, find_batches
+from cage_torch.study.leaks import predicting_columns, require_no_restatement
+
+
+class Parts(NamedTuple):
+    """Where each sample of a stacked cohort came from."""
+
+    validation: np.ndarray  # whether it is only to be tested on
+    source: np.ndarray  # the number of its file
+    ids: pd.Index  # as that file has it, so they may repeat
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +40,9 @@ class Dataset:
     groups: np.ndarray  # patients, joined by any named group
     validation: np.ndarray  # which samples form an external cohort, never trained on
     encoding: Encoding
-    covariates: np.ndarray | None
+    covariates: np.ndarray | None  # the user's, [samples, columns]
+    batches: Batches
+    predicting_columns: list[str]  # other annotations that predict the outcome alone
 
     @property
     def training(self) -> np.ndarray:
@@ -35,6 +51,31 @@ class Dataset:
     @property
     def strata(self) -> np.ndarray:
         return self.outcome.strata(self.targets)
+
+    @property
+    def scored(self) -> np.ndarray:
+        """The samples on which the verdict rests."""
+        return np.flatnonzero(self.validation) if self.validation.any() else self.training
+
+    @cached_property
+    def batch_numbers(self) -> np.ndarray:
+        return self.batches.numbers
+
+    @cached_property
+    def corrects_batches(self) -> bool:
+        """Whether models learn within batches. If that leaves nothing to learn, a validation cohort may still judge."""
+        batches = self.batch_numbers[self.training]
+        separable = exceptions(self.strata[self.training], batches) >= FEWEST_EXCEPTIONS
+        return bool(np.ptp(batches) > 0 and (separable or not self.validation.any()))
+
+    @cached_property
+    def model_covariates(self) -> np.ndarray | None:
+        """What a learner is given besides the genes: the user's covariates, then an indicator for each tied batch."""
+        if not self.corrects_batches:
+            return self.covariates
+        indicators = np.eye(self.batch_numbers.max() + 1)[self.batch_numbers]
+        indicators[~np.isin(self.batch_numbers, self.batch_numbers[self.training])] = np.nan
+        return indicators if self.covariates is None else np.hstack([self.covariates, indicators])
 
     def roster(self) -> pd.DataFrame:
         """Each sample's ID, stratum and part of the study."""
@@ -53,45 +94,61 @@ def select(cohort: Cohort, column: object, values: object) -> tuple[Cohort, np.n
 
 
 def define_dataset(
-    cohort: Cohort, question: Question, validation: np.ndarray | None = None, outcome_type: type[Outcome] = Classes
+    cohort: Cohort, question: Question, parts: Parts | None = None, outcome_type: type[Outcome] = Classes
 ) -> Dataset:
     """Apply a question to a cohort. Whatever is left out is added to the cohort's notes."""
-    if validation is None:
-        validation = np.zeros(len(cohort.samples), bool)
+    count = len(cohort.samples)
+    parts = parts or Parts(np.zeros(count, bool), np.zeros(count, int), cohort.samples.index)
+    clinical = clinical_features(cohort.genes, cohort.values)
+    if len(clinical):
+        cohort = cohort.genes_as_annotations(clinical)
     cohort, keep = _apply_filters(cohort, question)
     cohort, outcome, targets, keep = outcome_type.observe(cohort, question, keep)
     cohort, covariates = _find_columns(cohort, question.covariates)
-    cohort, group_columns = _find_columns(cohort, question.group)
+    cohort, group_names = _find_columns(cohort, question.group)
     cohort, patient_names = _find_columns(cohort, question.patient)
-    if outcome.label in covariates:
-        raise InputError(f"'{outcome.label}' is the label, so it cannot be a covariate too.")
+    cohort, batch_names = _find_columns(cohort, question.batch)
+    if outcome.label in (*covariates, *batch_names):
+        raise InputError(f"'{outcome.label}' is the label, so it cannot be a covariate or a batch too.")
+    others = cohort.samples.drop(columns=[outcome.label], errors="ignore")
+    if question.patient is None:
+        patient_names = patient_columns(others)
+    if question.batch is None:
+        batch_names = [str(name) for name in others if describes_processing(name)]
 
     empty = keep & np.isnan(np.fmax.reduce(cohort.values, 1))
     if empty.any():
         cohort = cohort.noting(f"Left out {empty.sum():,} samples with no values: {some(cohort.samples.index[empty])}.")
-        keep = keep & ~empty
+    keep = keep & ~empty
+    cohort, targets, validation = cohort.take_samples(keep), targets[keep], parts.validation[keep]
 
-    if question.patient is None:
-        patient_names = patient_columns(cohort.samples)
-    patients = find_patients(cohort.values, cohort.samples.index, *(cohort.samples[name] for name in patient_names))
-    groups = join(patients, *(as_categories(cohort.samples[name]) for name in group_columns))
-    cohort, keep = _keep_validation_apart(cohort, keep, validation, groups)
+    named = {name: cohort.samples[name] for name in patient_names}
+    guess = question.patient is None or bool(patient_names)
+    found = find_patients(cohort.values, parts.ids[keep], named, cohorts=parts.source[keep], guess=guess)
+    groups = join(found.numbers, *(as_categories(cohort.samples[name]) for name in group_names))
+    cohort, keep = _keep_validation_apart(cohort.noting(*found.notes), validation, groups, parts.validation.any())
+    cohort, targets, validation = cohort.take_samples(keep), targets[keep], validation[keep]
+    patients, groups = join(found.numbers[keep]), join(groups[keep])
 
-    cohort, training = cohort.take_samples(keep), ~validation[keep]
-    encoding = learn_encoding(cohort.samples.loc[training, covariates])
-    dataset = Dataset(
+    outcome.require_enough(targets[~validation], groups[~validation], cohort.samples.index[~validation])
+    require_no_restatement(cohort, outcome.strata(targets), outcome.label)
+    associations = Associations(outcome.contrasts(targets), validation.astype(int))
+    batches = find_batches(cohort.samples, batch_names, groups, associations)
+    encoding = learn_encoding(cohort.samples.loc[~validation, covariates], categorical=list(batches.levels))
+    accounted_for = [outcome.label, *covariates, *patient_names, *batches.tied]
+    return Dataset(
         cohort=cohort,
         question=question,
         outcome=outcome,
-        targets=targets[keep],
-        patients=join(patients[keep]),
-        groups=join(groups[keep]),
-        validation=validation[keep],
+        targets=targets,
+        patients=patients,
+        groups=groups,
+        validation=validation,
         encoding=encoding,
         covariates=encode(cohort.samples, encoding) if encoding else None,
+        batches=batches,
+        predicting_columns=predicting_columns(cohort.samples, accounted_for, associations),
     )
-    outcome.require_enough(dataset.targets[training], dataset.groups[training], cohort.samples.index[training])
-    return dataset
 
 
 def _apply_filters(cohort: Cohort, question: Question) -> tuple[Cohort, np.ndarray]:
@@ -115,18 +172,20 @@ def _find_columns(cohort: Cohort, wanted: object) -> tuple[Cohort, list[str]]:
 
 
 def _keep_validation_apart(
-    cohort: Cohort, keep: np.ndarray, validation: np.ndarray, groups: np.ndarray
+    cohort: Cohort, validation: np.ndarray, groups: np.ndarray, is_needed: bool
 ) -> tuple[Cohort, np.ndarray]:
-    shared = keep & validation & np.isin(groups, groups[keep & ~validation])
+    shared = validation & np.isin(groups, groups[~validation])
     if shared.any():
         cohort = cohort.noting(
             f"Left out {shared.sum():,} validation samples whose patient, profile or group is also in "
             f"training: {some(cohort.samples.index[shared])}."
         )
-    keep = keep & ~shared
-    if validation.any() and not (keep & validation).any():
+    if is_needed and not validation.any():
+        raise InputError("No validation sample has a label of the classes that are studied.")
+    if is_needed and not (validation & ~shared).any():
         raise InputError(
-            "No validation sample is left: each lacks a label, or shares its patient, profile or group with "
-            f"training. If the two cohorts merely number their patients alike, set {option('data.patient', 'none')}."
+            f"No validation sample is left: all {shared.sum():,} share their patient, profile or group with training, "
+            f"so they would not test the model. If the two cohorts merely number their patients alike, set "
+            f"{option('data.patient', 'none')}."
         )
-    return cohort, keep
+    return cohort, ~shared

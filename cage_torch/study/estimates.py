@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
-from cage_torch.learners.baselines import COVARIATES_ONLY, NO_GENES
+from cage_torch.learners.baselines import BATCH_ONLY, COVARIATES_ONLY, NO_GENES
 from cage_torch.learners.learner import Entry, Role
 from cage_torch.outcomes.outcome import Outcome
 from cage_torch.study.held_out import HeldOut
@@ -26,7 +27,7 @@ def gain_name(outcome: Outcome) -> str:
 
 def reference_of(entries: Sequence[Entry]) -> Entry:
     """The best that can be done without the genes."""
-    return COVARIATES_ONLY if COVARIATES_ONLY in entries else NO_GENES
+    return next((entry for entry in entries if entry.name in (COVARIATES_ONLY.name, BATCH_ONLY.name)), NO_GENES)
 
 
 def estimate(
@@ -38,13 +39,19 @@ def estimate(
     """
     assert held_out[0] is not None
     bootstrap = Bootstrap(outcome, held_out[0])
-    models = [None if each is None else bootstrap.resample(each) for each in held_out]
+    paired = [None if entry.role == Role.INTERNAL else each for entry, each in zip(entries, held_out, strict=True)]
+    models = [None if each is None else bootstrap.resample(each) for each in paired]
     main, reference = models[0], models[entries.index(reference_of(entries))]
     assert main is not None and reference is not None
 
     estimates, comparisons = [], []
-    for entry, model in zip(entries, models, strict=True):
-        if model is None:
+    for entry, tested, model in zip(entries, held_out, models, strict=True):
+        if entry.role == Role.INTERNAL and tested is not None:  # It has other patients, so it is paired with none.
+            its_own = Bootstrap(outcome, tested)
+            resampled = its_own.resample(tested)
+            found = {name: its_own.estimate(resampled, name) for name in outcome.metrics}
+            gain = Estimate(np.nan, np.nan)
+        elif model is None:
             assert metrics is not None
             rows = entry.rows(metrics).sort_values("split")
             found = {name: Estimate.of(rows[name]) for name in outcome.metrics}

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, fields, replace
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -32,7 +32,7 @@ def evaluate(
     model: Mapping[str, Any] | None = None,
     compare: Sequence[str] | Mapping[str, Any] | None = None,
     repeats: int | None = None,
-    permutations: int | Literal["auto"] | None = None,
+    permutations: int | None = None,
     seed: int = 0,
     samples: pd.DataFrame | None = None,
     classes: Sequence[Any] | None = None,
@@ -41,6 +41,7 @@ def evaluate(
     where: Mapping[str, Any] | None = None,
     patient: Column | None = None,
     group: Column | None = None,
+    batch: Column | None = None,
     covariates: str | Sequence[str] | pd.Series | pd.DataFrame | None = None,
     transform: str = "auto",
     scheme: str | None = None,
@@ -69,7 +70,9 @@ def evaluate(
         model: the experiment's own settings, such as `{"subset_size": 20}`.
         compare: rivals, which meet the same splits and the same transform. Either a list of names, such as
             "elastic_net", "random_forest" or another experiment's, or a dict of scikit-learn classifiers.
-        repeats, permutations, scheme, folds, test_fraction: the plan, where it is not the experiment's usual one.
+        permutations: how often to refit everything on shuffled labels, or 0 for no test. By default, a quicker and
+            steadier test is made, which fits nothing.
+        repeats, scheme, folds, test_fraction: the plan, where it is not the experiment's usual one.
         seed: draws the splits and the subsets.
         samples: further annotations, indexed by sample ID.
         classes: the classes to keep.
@@ -77,6 +80,7 @@ def evaluate(
         label_pattern: a regular expression that picks the class out of longer text.
         where: keep only the samples with these values, such as `{"sex": "F"}`.
         patient, group: columns whose samples stay on one side of every split. Patients are recognised by default.
+        batch: columns that describe processing, or "none". By default they are recognised by their names.
         covariates: columns that enter every model, and a baseline that has them alone.
         transform: "auto", "none", "log2", "asinh" or "counts".
         validation: a second cohort to test on in place of cross-validation, or `{column: value}` for some
@@ -108,8 +112,6 @@ def evaluate(
     }
     given = {name: value for name, value in asked.items() if value is not None}
     plan = Plan(**{**chosen.plan, **given}, shard=shard, shards=shards)
-    if permutations == "auto":
-        plan.permutations = None
     plan.check()
     require_count("seed", seed, 0, 2**63 - 1)
     compute = Compute.choose(device, memory_gb)
@@ -123,12 +125,13 @@ def evaluate(
         where=dict(where or {}),
         patient=inputs.column(patient, "patient"),
         group=inputs.column(group, "group"),
-        covariates=inputs.columns(covariates) or None,
+        batch=inputs.columns(batch, "batch") or None,
+        covariates=inputs.columns(covariates, "covariates") or None,
         transform=transform,
     )
-    cohort, external = inputs.stacked()
+    cohort, parts = inputs.stacked()
     study = conduct(
-        define_dataset(cohort, question, external, chosen.outcome_type),
+        define_dataset(cohort, question, parts, chosen.outcome_type),
         chosen,
         plan,
         rivals=rivals,

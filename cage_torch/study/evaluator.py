@@ -17,6 +17,7 @@ from cage_torch.study.dataset import Dataset
 from cage_torch.study.genes import GeneTally
 from cage_torch.study.held_out import HeldOut
 from cage_torch.study.splits import Split, whole
+from cage_torch.study.within_batches import centred_by_batch
 
 
 class Scored(NamedTuple):
@@ -27,17 +28,19 @@ class Scored(NamedTuple):
     held_out: HeldOut
 
 
-class _Batch(NamedTuple):
+class _Round(NamedTuple):
     table: Table
     splits: list[Split]
     fits: list[Fit]
+    covariates: np.ndarray | None  # of all samples
 
 
 class Evaluator:
     """One dataset on one device. The matrix moves there once."""
 
-    def __init__(self, dataset: Dataset, seed: int, compute: Compute) -> None:
-        self.dataset, self.compute = dataset, compute
+    def __init__(self, dataset: Dataset, seed: int, compute: Compute, reference: Contender | None = None) -> None:
+        """`reference` predicts from the batch, for the learners that cannot take that as a covariate."""
+        self.dataset, self.seed, self.compute, self.reference = dataset, seed, compute, reference
         self.survey = survey(dataset.cohort.expression, compute)
         self.whole = whole(dataset, seed)
         self.transform = self._transform_of(self.whole)
@@ -60,24 +63,34 @@ class Evaluator:
         self,
         contender: Contender,
         splits: Sequence[Split],
-        advance: Callable[[int], None] = lambda splits: None,
+        *,
+        advance: Callable[[int], None] | None = None,
         tally: GeneTally | None = None,
     ) -> Scored:
         """Fit and score one contender. `advance` hears how many more splits are done."""
         metrics, tested, predicted = [], [], []
-        for batch in self._fit(contender, splits):
-            predictions = self._predict(batch, with_variants=contender.entry.role == Role.OWN)
-            for split, fit, by_model in zip(batch.splits, batch.fits, predictions, strict=True):
+        for fitted in self._fit(contender, splits):
+            predictions = self._predict(fitted, with_variants=contender.entry.role == Role.OWN)
+            if self.dataset.corrects_batches and not contender.uses_covariates:
+                predictions = self._given_batch(fitted.splits, predictions)
+            for split, fit, by_model in zip(fitted.splits, fitted.fits, predictions, strict=True):
                 metrics += self._metrics(contender, split, fit, by_model)
                 predicted.append(by_model[0])
-            tested += batch.splits
+            tested += fitted.splits
             if tally is not None:
-                tally.add(batch.table, [fit.predictor for fit in batch.fits])
-            advance(len(batch.splits))
+                tally.add(fitted.table, [fit.predictor for fit in fitted.fits])
+            if advance is not None:
+                advance(len(fitted.splits))
 
         dataset, samples = self.dataset, np.concatenate([split.test for split in tested])
         numbers = np.repeat([split.number for split in tested], [len(split.test) for split in tested])
-        held_out = HeldOut(numbers, dataset.patients[samples], dataset.targets[samples], np.concatenate(predicted))
+        held_out = HeldOut(
+            split=numbers,
+            patient=dataset.patients[samples],
+            batch=dataset.batch_numbers[samples],
+            targets=dataset.targets[samples],
+            predicted=np.concatenate(predicted),
+        )
         who = {
             "cohort": dataset.cohort.name,
             **contender.entry.columns,
@@ -85,6 +98,8 @@ class Evaluator:
             "sample": dataset.cohort.samples.index[samples],
             "patient": held_out.patient + 1,
         }
+        if dataset.batches.tied:
+            who["batch"] = np.asarray(dataset.batches.names)[samples]
         what = dataset.outcome.tabulate(held_out.predicted, held_out.targets)
         return Scored(metrics, pd.concat([pd.DataFrame(who), what], axis=1), held_out)
 
@@ -93,11 +108,12 @@ class Evaluator:
     ) -> Iterator[tuple[int, float]]:
         """Each split's permutation, and its ranking metric under that permutation's targets."""
         outcome = self.dataset.outcome
-        for batch in self._fit(contender, splits):
-            for split, predicted in zip(batch.splits, self._predict(batch, with_variants=False), strict=True):
+        for fitted in self._fit(contender, splits):
+            for split, predicted in zip(fitted.splits, self._predict(fitted, with_variants=False), strict=True):
                 targets = self.dataset.targets[split.target_from[split.test]]
-                yield split.permutation, outcome.score(predicted, targets)[outcome.ranking][0]
-            advance(len(batch.splits))
+                scores = outcome.score(predicted, targets, batches=self.dataset.batch_numbers[split.test])
+                yield split.permutation, scores[outcome.ranking][0]
+            advance(len(fitted.splits))
 
     def fit_whole(self, contender: Contender) -> Fit:
         """The fit to every sample outside the external cohort."""
@@ -105,39 +121,58 @@ class Evaluator:
             next(self._fit(contender, [self.whole]))
         return self._whole_fits[contender]
 
-    def _fit(self, contender: Contender, splits: Sequence[Split]) -> Iterator[_Batch]:
-        """Fit in batches, each of splits whose training samples call for the same transform."""
+    def _fit(self, contender: Contender, splits: Sequence[Split]) -> Iterator[_Round]:
+        """Fit many splits at once, if their training samples call for the same table."""
+        dataset, covariates = self.dataset, contender.own_features
+        if covariates is None and contender.uses_covariates:
+            covariates = dataset.model_covariates
+        sees_genes = contender.entry.role != Role.BASELINE
+        is_centred = sees_genes and dataset.corrects_batches
+        at_once = 1 if is_centred else contender.sets_at_once
         alike = defaultdict(list)
         for split in splits:
-            alike[self._transform_of(split)].append(split)
+            alike[self._transform_of(split) if sees_genes else self.transform].append(split)
         for transform, members in alike.items():
-            table = self.table(transform)
-            for start in range(0, len(members), contender.sets_at_once):
-                batch = members[start : start + contender.sets_at_once]
+            for start in range(0, len(members), at_once):
+                table, some = self.table(transform), members[start : start + at_once]
+                if is_centred:
+                    table = centred_by_batch(table, dataset.batch_numbers, some[0].train)
                 with full_precision(self.compute.device):
-                    fits = contender.learner.fit(table, [split.training_set(self.dataset) for split in batch])
-                for split, fit in zip(batch, fits, strict=True):
+                    fits = contender.learner.fit(table, [split.training_set(dataset, covariates) for split in some])
+                for split, fit in zip(some, fits, strict=True):
                     if split.seed == self.whole.seed:
                         self._whole_fits[contender] = fit
-                yield _Batch(table, batch, fits)
-            del table
+                yield _Round(table, some, fits, covariates)
+                del table
 
-    def _predict(self, batch: _Batch, *, with_variants: bool) -> list[np.ndarray]:
+    def _given_batch(self, splits: list[Split], predictions: list[np.ndarray]) -> list[np.ndarray]:
+        """These predictions from the genes, joined with those from the batch."""
+        assert self.reference is not None
+        dataset, joined = self.dataset, []
+        rounds = self._fit(self.reference, splits)
+        priors = [prior for each in rounds for prior in self._predict(each, with_variants=False)]
+        for split, predicted, prior in zip(splits, predictions, priors, strict=True):
+            joined.append(dataset.outcome.with_prior(predicted, prior, split.training_set(dataset).null_prediction()))
+        return joined
+
+    def _predict(self, fitted: _Round, *, with_variants: bool) -> list[np.ndarray]:
         """Each split's [models, samples, columns], main model first, fetched from the device in one piece."""
         pieces: list[Tensor] = []
-        for split, fit in zip(batch.splits, batch.fits, strict=True):
+        for split, fit in zip(fitted.splits, fitted.fits, strict=True):
             test, covariates = self.compute.tensor(split.test), None
-            if self.dataset.covariates is not None:
-                covariates = self.compute.tensor(self.dataset.covariates[split.target_from[split.test]])
+            if fitted.covariates is not None:
+                covariates = self.compute.tensor(fitted.covariates[split.target_from[split.test]])
             if fit.variants and with_variants:
-                pieces.append(fit.variants.predict(batch.table, test))
+                pieces.append(fit.variants.predict(fitted.table, test))
             else:
-                pieces.append(fit.predictor.predict(batch.table, test, covariates)[None])
+                pieces.append(fit.predictor.predict(fitted.table, test, covariates)[None])
         flat = torch.cat([piece.flatten() for piece in pieces]).cpu().split([each.numel() for each in pieces])
         return [values.view(piece.shape).numpy() for values, piece in zip(flat, pieces, strict=True)]
 
     def _metrics(self, contender: Contender, split: Split, fit: Fit, predicted: np.ndarray) -> list[dict[str, Any]]:
-        scores = self.dataset.outcome.score(predicted, self.dataset.targets[split.test])
+        scores = self.dataset.outcome.score(
+            predicted, self.dataset.targets[split.test], batches=self.dataset.batch_numbers[split.test]
+        )
         by_model = np.column_stack(list(scores.values()))
 
         def row(name: str, values: np.ndarray, details: dict[str, Any]) -> dict[str, Any]:

@@ -27,8 +27,9 @@ TABLES = {
     "estimates": ("model", "metric", "estimate", "sd", "low", "high"),
     "comparisons": ("model", "rival", "metric", "advantage", "low", "high"),
     "predictions": ("cohort", "model", "split", "sample", "patient"),
-    "genes": ("rank", "gene", "contribution", "direction", "stability", "splits"),
+    "genes": ("rank", "gene", "contribution", "stability", "splits"),
     "permutations": ("permutation",),
+    "sample_components": ("sample", "label", "part", "PC1", "PC2"),
 }
 
 

@@ -10,14 +10,11 @@ def rank_genes(
     genes: pd.Index, effects: np.ndarray, stability: np.ndarray, *, names: Sequence[str], splits: int
 ) -> pd.DataFrame:
     """Order genes by contribution, their share of all the `effects`, which are [genes, `names`]."""
-    size, strongest = np.linalg.norm(effects, axis=1), np.abs(effects).argmax(1)
-    words = np.array([[f"{way} in {name}" for name in names] for way in ("lower", "higher")], object)
-    rises = effects[np.arange(len(effects)), strongest] > 0
+    size = np.linalg.norm(effects, axis=1)
     table = pd.DataFrame(
         {
             "gene": genes,
             "contribution": size / max(size.sum(), 1e-300),
-            "direction": np.where(size > 0, words[rises.astype(int), strongest], ""),
             "stability": stability,
             **{f"effect_{name}": column for name, column in zip(names, effects.T, strict=True)},
             "splits": splits,
@@ -29,6 +26,22 @@ def rank_genes(
     return table
 
 
+def with_scores(
+    table: pd.DataFrame, genes: pd.Index, z: np.ndarray, q_values: np.ndarray, names: Sequence[str]
+) -> pd.DataFrame:
+    """Add what the expression itself says, whatever sign a model gives a gene. `z` is [`genes`, `names`]."""
+    strongest = np.abs(z).argmax(1)
+    largest = z[np.arange(len(z)), strongest]
+    words = np.array([[f"{way} in {name}" for name in names] for way in ("lower", "higher")], object)
+    direction = np.where(largest != 0, words[(largest > 0).astype(int), strongest], "")
+    return _with_columns(table, pd.DataFrame({"direction": direction, "q_value": q_values}, genes))
+
+
+def _with_columns(table: pd.DataFrame, by_gene: pd.DataFrame) -> pd.DataFrame:
+    added = by_gene.loc[table["gene"], ["direction", "q_value"]].reset_index(drop=True)
+    return pd.concat([table.loc[:, :"contribution"], added, table.loc[:, "stability":]], axis=1)
+
+
 def merge_genes(tables: Sequence[pd.DataFrame], names: Sequence[str]) -> pd.DataFrame:
     """The table that one job would have made from all these jobs' splits."""
     joined = pd.concat(tables)
@@ -36,4 +49,7 @@ def merge_genes(tables: Sequence[pd.DataFrame], names: Sequence[str]) -> pd.Data
     splits = sum(int(table["splits"].iloc[0]) for table in tables)
     weighted = joined[[*columns, "stability"]].mul(joined["splits"], axis=0)
     means = weighted.groupby(joined["gene"].to_numpy()).sum() / max(1, splits)
-    return rank_genes(means.index, means[columns].to_numpy(), means["stability"].to_numpy(), names=names, splits=splits)
+    merged = rank_genes(
+        means.index, means[columns].to_numpy(), means["stability"].to_numpy(), names=names, splits=splits
+    )
+    return _with_columns(merged, tables[0].set_index("gene"))

@@ -11,6 +11,7 @@ class HeldOut(NamedTuple):
 
     split: np.ndarray
     patient: np.ndarray
+    batch: np.ndarray  # within which samples are compared
     targets: np.ndarray
     predicted: np.ndarray  # [rows, columns]
 

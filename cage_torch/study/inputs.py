@@ -12,7 +12,7 @@ from cage_torch.cohort.cohort import Cohort
 from cage_torch.cohort.frames import cohort_of, with_annotations
 from cage_torch.errors import InputError, listed
 from cage_torch.outcomes.classes.labels import guess_label
-from cage_torch.study.dataset import select
+from cage_torch.study.dataset import Parts, select
 from cage_torch.study.validation import append_validation
 
 # A column's name, or its values.
@@ -49,13 +49,14 @@ class Inputs:
         self._annotate(values.to_frame(name), f"`{argument}`", by_position=not isinstance(given, pd.Series))
         return name
 
-    def columns(self, given: object) -> list[str]:
-        if isinstance(given, pd.Series):
-            given = given.to_frame(given.name or "covariate")
+    def columns(self, given: Any, argument: str) -> list[str]:
         if isinstance(given, pd.DataFrame):
-            self._annotate(given, "`covariates`")
+            self._annotate(given, f"`{argument}`")
             return [str(name) for name in given.columns]
-        return [str(name) for name in listed(given)]
+        is_values = isinstance(given, list | tuple) and len(given) == len(self.cohort.samples)
+        if is_values or isinstance(given, pd.Series | np.ndarray):
+            return listed(self.column(given, argument))
+        return [str(name) for name in (given if isinstance(given, pd.Index) else listed(given))]
 
     def _annotate(self, columns: pd.DataFrame, what: str, *, by_position: bool = False) -> None:
         ids = self.cohort.samples.index
@@ -66,15 +67,16 @@ class Inputs:
             with suppress(InputError):  # They need not cover it, as it may have columns of its own.
                 self.second = with_annotations(self.second, others, what)
 
-    def stacked(self) -> tuple[Cohort, np.ndarray | None]:
-        """All the samples, and which of them are for validation."""
+    def stacked(self) -> tuple[Cohort, Parts | None]:
+        """All the samples, and which part of the study each belongs to."""
         if self.second is not None:
             return append_validation(self.cohort, self.second, *self._labels)
         if not self.part:
             return self.cohort, None
         if len(self.part) > 1:
             raise InputError("`validation` takes one column and its value, such as {'site': 'Oslo'}.")
-        return select(self.cohort, *next(iter(self.part.items())))
+        cohort, chosen = select(self.cohort, *next(iter(self.part.items())))
+        return cohort, Parts(chosen, np.zeros(len(chosen), int), cohort.samples.index)
 
 
 def _as_cohort(data: object, argument: str) -> Cohort:

@@ -10,6 +10,7 @@ import pandas as pd
 from cage_torch.folds import Stream, generator
 from cage_torch.outcomes.outcome import Metric, Outcome
 from cage_torch.significance import NORMAL_QUANTILE
+from cage_torch.study.association import centred_within
 from cage_torch.study.held_out import HeldOut
 
 DRAWS = 400
@@ -49,6 +50,12 @@ class Bootstrap:
         drawn = generator((0,), Stream.BOOTSTRAP).standard_exponential((DRAWS, len(self.patients)))
         self.weights = np.vstack([np.ones(len(self.patients)), drawn])
         self.sizes = outcome.effective_sizes(tested.targets, tested.patient)
+        # Within batches, only the outcome's variance within them tells models apart.
+        contrasts = outcome.contrasts(tested.targets)
+        within = centred_within(contrasts, tested.batch).var(0).sum() / max(contrasts.var(0).sum(), 1e-300)
+        for name, metric in outcome.metrics.items():
+            if np.ptp(tested.batch) > 0 and not metric.is_loss:
+                self.sizes[name] = max(1.0, self.sizes[name] * within)
         self.inflation = 1.0
         if len(set(tested.split)) > 1:
             self.inflation = REUSE**0.5
@@ -59,7 +66,7 @@ class Bootstrap:
         scored = []
         for split in held_out.by_split():
             weights = self.weights[:, self.patients.searchsorted(split.patient)]
-            scored.append(self.outcome.score(split.predicted[None], split.targets, weights))
+            scored.append(self.outcome.score(split.predicted[None], split.targets, weights, split.batch))
         stacked = {name: np.stack([each[name] for each in scored]) for name in self.outcome.metrics}
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
             by_draw = {name: np.nanmean(values[:, 1:], 0) for name, values in stacked.items()}

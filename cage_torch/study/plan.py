@@ -14,7 +14,7 @@ class Plan:
     repeats: int = 1
     folds: int = 5
     test_fraction: float = 0.4
-    permutations: int | None = 0  # None leaves the number to the cohort's size
+    permutations: int | None = None  # how often to refit everything; None takes the test that fits nothing
     shard: int = 0
     shards: int = 1
 

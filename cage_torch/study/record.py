@@ -3,10 +3,13 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from cage_torch.console import Console
 from cage_torch.learners.experiment import Account
 from cage_torch.learners.learner import Entry
 from cage_torch.outcomes.outcome import Outcome
+from cage_torch.significance import p_value
 from cage_torch.study.plan import Plan
 
 
@@ -24,7 +27,13 @@ class CohortSummary:
     classes: dict[str, int]  # training samples in each stratum
     validation_classes: dict[str, int] | None
     covariates: dict[str, str]  # each is "numeric" or "categorical"
+    missing_covariates: dict[str, int]
     missing_values: int
+    batches: dict[str, int]  # how many there are, in each column that describes processing
+    tied_batches: list[str]  # those of the columns that are tied to the outcome
+    batch_exceptions: int  # scored samples that are not of their batch's commonest stratum
+    tied_technical: list[str]  # the measures, such as depth, that go with the outcome
+    predicting_columns: list[str]
     notes: list[str]
     transform: str  # its formula, and then why it was chosen
     transform_formula: str | None = None
@@ -39,9 +48,16 @@ class Audience(Console):
 
 @dataclass(frozen=True)
 class PermutationTest:
+    """It tests the association of the `genes` or of fixed `predictions`, or else `refits` everything."""
+
+    kind: str
     statistic: float
     permutations: int
     p_value: float
+
+    @classmethod
+    def of(cls, kind: str, observed: float, null: np.ndarray) -> "PermutationTest":
+        return cls(kind, float(observed), len(null), p_value(observed, null))
 
 
 @dataclass(frozen=True)
@@ -86,6 +102,7 @@ class Record:
     entries: list[Entry]  # every model that was scored, the main one first
     account: Account
     final_fit: dict[str, Any]  # the details of the fit to all training samples
+    component_shares: list[float] = field(default_factory=list)  # of the table `sample_components`
     permutation_test: PermutationTest | None = None
     verdict: Verdict
     provenance: Provenance

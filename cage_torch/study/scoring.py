@@ -4,12 +4,15 @@ import numpy as np
 import pandas as pd
 
 from cage_torch.cohort.cohort import Cohort
+from cage_torch.cohort.column_names import describes_processing
 from cage_torch.cohort.patients import find_patients, patient_columns
 from cage_torch.console import Console
 from cage_torch.errors import some
 from cage_torch.learners.baselines import NO_GENES
 from cage_torch.learners.learner import Entry
 from cage_torch.model.model import Model
+from cage_torch.study.association import Associations
+from cage_torch.study.batches import find_batches
 from cage_torch.study.estimates import estimate
 from cage_torch.study.held_out import HeldOut
 
@@ -26,16 +29,24 @@ def score_new_cohort(
         console.say(
             f"Not scored, as their '{column}' is missing or not {some(outcome.stratum_names)}: {some(ids[~known])}."
         )
+    seen = known & model.was_trained_on(cohort)
+    if seen.any():
+        console.say(
+            f"The model was trained on {seen.sum():,} of these {known.sum():,} samples, or on their patients, so "
+            f"they are not scored: {some(ids[seen])}."
+        )
+    known = known & ~seen
     if not known.any():
         return None
-    seen = model.was_trained_on(cohort)[known]
-    if seen.any():
-        console.warn(
-            f"The model was trained on {seen.sum():,} of these {len(seen):,} samples, so these scores flatter it."
-        )
 
-    named = [cohort.samples[name] for name in patient_columns(cohort.samples)]
-    patients = find_patients(cohort.values, ids, *named)
-    tested = HeldOut(np.zeros(known.sum(), int), patients[known], targets[known], predicted[known])
+    others = cohort.samples.drop(columns=column)
+    patients = find_patients(cohort.values, ids, {name: others[name] for name in patient_columns(others)}).numbers[
+        known
+    ]
+    associations = Associations(outcome.contrasts(targets[known]), np.zeros(known.sum(), int))
+    batches = find_batches(others[known], list(filter(describes_processing, others)), patients, associations)
+    if batches.tied:
+        console.say(f"'{column}' is tied to {some(batches.tied)}, so samples are compared only within batches.")
+    tested = HeldOut(np.zeros(known.sum(), int), patients, batches.numbers, targets[known], predicted[known])
     null = np.tile(outcome.null_prediction(np.array(model.training_counts)), (known.sum(), 1))
     return estimate(outcome, ENTRIES, [tested, tested._replace(predicted=null)]).estimates.drop(columns="sd")

@@ -24,8 +24,9 @@ def merge(folders: Sequence[Path]) -> Study:
     tables["genes"] = merge_genes([shard.genes for shard in shards], first.outcome.effect_names)
 
     held_out = []
-    for by_shard in zip(*(shard.held_out for shard in shards), strict=True):
-        parts = [part for part in by_shard if part is not None]
+    for number in range(len(first.entries)):
+        found = [shard.held_out[number] for shard in shards if number < len(shard.held_out)]
+        parts = [part for part in found if part is not None]
         held_out.append(HeldOut.join(parts) if parts else None)
     timings = {name: sum(shard.provenance.timings[name] for shard in shards) for name in first.provenance.timings}
     provenance = replace(first.provenance, timings=timings, merged_from=[folder.name for folder in folders])

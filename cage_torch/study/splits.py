@@ -22,7 +22,7 @@ class Split:
     repeat: int = 0
     permutation: int = 0  # 0 for the true targets
 
-    def training_set(self, dataset: Dataset) -> TrainingSet:
+    def training_set(self, dataset: Dataset, covariates: np.ndarray | None = None) -> TrainingSet:
         source = self.target_from[self.train]
         return TrainingSet(
             samples=self.train,
@@ -30,24 +30,15 @@ class Split:
             groups=dataset.groups[self.train],
             outcome=dataset.outcome,
             seed=self.seed,
-            covariates=None if dataset.covariates is None else dataset.covariates[source],
+            covariates=None if covariates is None else covariates[source],
         )
 
 
 def settle(plan: Plan, dataset: Dataset) -> Plan:
-    """The plan as it runs: once on an external cohort, or with no more folds than can each hold two strata.
-
-    Permutations that were left open become as many as a cohort of this size allows in a few minutes on a CPU.
-    """
-    strata = len(dataset.outcome.stratum_names)
-    group_counts = sorted(len(set(dataset.groups[dataset.strata == number])) for number in range(strata))
-    permutations = plan.permutations
-    if permutations is None:
-        samples, genes = dataset.cohort.values.shape
-        work = samples * (genes + 50 * samples) * strata / 2
-        permutations = 99 if work <= 5e6 else 39 if work <= 2e7 else 19 if work <= 1e8 else 0
-    plan = replace(plan, folds=min(plan.folds, group_counts[-2]), permutations=permutations)
-    return replace(plan, scheme="external", repeats=1) if dataset.validation.any() else plan
+    """The plan with no more folds than can each hold two strata."""
+    groups, strata = dataset.groups[dataset.training], dataset.strata[dataset.training]
+    group_counts = sorted(len(set(groups[strata == number])) for number in np.unique(strata))
+    return replace(plan, folds=min(plan.folds, group_counts[-2:][0]))
 
 
 def whole(dataset: Dataset, seed: int) -> Split:
@@ -64,19 +55,20 @@ def splits_of(dataset: Dataset, plan: Plan, seed: int, repeat: int, permutation:
         return [replace(split, target_from=source, seed=key, permutation=permutation) if permutation else split]
 
     # Stratifying anew for each labelling makes the true one just like any other under the null.
-    strata, rng = dataset.strata[source], generator(key, Stream.SPLITS)
+    samples, rng = dataset.training, generator(key, Stream.SPLITS)
+    strata, groups = dataset.strata[source[samples]], dataset.groups[samples]
     if plan.scheme == "cv":
-        folds = k_folds(strata, dataset.groups, plan.folds, rng)
+        folds = k_folds(strata, groups, plan.folds, rng)
         test_sets = [folds == fold for fold in range(folds.max() + 1)]
     else:
-        test_sets = [partition(strata, dataset.groups, (1 - plan.test_fraction, plan.test_fraction), rng) == 1]
+        test_sets = [partition(strata, groups, (1 - plan.test_fraction, plan.test_fraction), rng) == 1]
     if not permutation:
-        _require_usable(test_sets, dataset)
+        _require_usable(test_sets, strata, groups)
     first = repeat * (plan.folds if plan.scheme == "cv" else 1)
     return [
         Split(
-            train=np.flatnonzero(~test),
-            test=np.flatnonzero(test),
+            train=samples[~test],
+            test=samples[test],
             target_from=source,
             seed=(*key, fold),
             number=first + fold,
@@ -90,15 +82,27 @@ def splits_of(dataset: Dataset, plan: Plan, seed: int, repeat: int, permutation:
 def _permuted(dataset: Dataset, key: Seed) -> np.ndarray:
     source, rng = np.arange(len(dataset.targets)), generator(key, Stream.PERMUTATION)
     for side in (dataset.training, np.flatnonzero(dataset.validation)):
-        source[side] = side[permute(dataset.targets[side], dataset.groups[side], dataset.patients[side], rng)]
+        source[side] = side[permuted_within(dataset, side, rng)]
     return source
 
 
-def _require_usable(test_sets: list[np.ndarray], dataset: Dataset) -> None:
+def permuted_within(dataset: Dataset, samples: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """For each of these samples, the place of the one whose target it takes: always one of its own tied batch."""
+    source, batches = np.arange(len(samples)), dataset.batch_numbers[samples]
+    for batch in np.unique(batches):
+        places = np.flatnonzero(batches == batch)
+        members = samples[places]
+        source[places] = places[
+            permute(dataset.targets[members], dataset.groups[members], dataset.patients[members], rng)
+        ]
+    return source
+
+
+def _require_usable(test_sets: list[np.ndarray], strata: np.ndarray, groups: np.ndarray) -> None:
     for test in test_sets:
-        if not test.any() or set(dataset.strata[~test]) != set(dataset.strata):
+        if not test.any() or set(strata[~test]) != set(strata):
             raise InputError(
-                f"The {dataset.groups.max() + 1} patients or groups cannot be split so that every class is trained "
+                f"The {len(set(groups))} patients or groups cannot be split so that every class is trained "
                 f"on and something is left to test. Change {option('evaluation.test_fraction')} or "
                 f"{option('evaluation.folds')}, or leave out the smallest class with {option('data.classes')}."
             )

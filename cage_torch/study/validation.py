@@ -8,9 +8,10 @@ import pandas as pd
 from cage_torch.cohort.cohort import Cohort
 from cage_torch.errors import InputError, folded, some
 from cage_torch.naming import option
+from cage_torch.study.dataset import Parts
 
 
-def append_validation(cohort: Cohort, second: Cohort, label: str, its_label: str) -> tuple[Cohort, np.ndarray]:
+def append_validation(cohort: Cohort, second: Cohort, label: str, its_label: str) -> tuple[Cohort, Parts]:
     """Both cohorts, on the genes that both have, and which samples are the second's."""
     if second.samples.shape[1] == 0 and its_label not in second.genes:
         raise InputError(
@@ -44,4 +45,7 @@ def append_validation(cohort: Cohort, second: Cohort, label: str, its_label: str
         values=np.concatenate([cohort.values, second.values]),
         samples=pd.concat([cohort.samples.astype(object), annotations.astype(object)]),
     )
-    return both.noting(*notes), np.arange(len(both.samples)) >= len(cohort.samples)
+    is_second = np.arange(len(both.samples)) >= len(cohort.samples)
+    return both.noting(*notes), Parts(
+        is_second, is_second.astype(int), cohort.samples.index.append(second.samples.index)
+    )

@@ -2,32 +2,56 @@
 
 from dataclasses import replace
 from math import factorial, prod
+from typing import NamedTuple
 
 import pandas as pd
 
-from cage_torch.learners.baselines import COVARIATES_ONLY
+from cage_torch.learners.baselines import NO_GENES, TECHNICAL_ONLY
 from cage_torch.learners.learner import Entry, Role
-from cage_torch.significance import FEWEST_PERMUTATIONS, LEVEL, p_value
+from cage_torch.naming import option
+from cage_torch.significance import FEWEST_PERMUTATIONS, LEVEL
+from cage_torch.study.batches import FEWEST_EXCEPTIONS
 from cage_torch.study.estimates import estimate, gain_name, reference_of
 from cage_torch.study.intervals import Estimate
 from cage_torch.study.record import CohortSummary, PermutationTest, Verdict
 from cage_torch.study.result import Study
-from cage_torch.wording import plural
+from cage_torch.wording import plural, series
+
+AGREEMENT = 0.05  # by how much the held-out ranking must exceed chance to bear a test out
+ABOUT_AS_WELL = 0.85  # of the genes' margin over chance
+COMPELLING = 0.001  # the p-value that it takes to be believed beside a technical baseline that does as well
+
+
+class _Judgement(NamedTuple):
+    better: bool
+    headline: str
+    reasons: tuple[str, ...] = ()
+    is_design_flaw: bool = False  # It then overrules an experiment's own headline too.
+    has_figures: bool = True
 
 
 def conclude(study: Study) -> Study:
     found = estimate(study.outcome, study.entries, study.held_out, study.metrics)
-    study = replace(study, tables={**study.tables, **found._asdict()}, permutation_test=_permutation_test(study))
-    return replace(study, verdict=_verdict(study))
+    study = replace(study, tables={**study.tables, **found._asdict()})
+    if study.plan.permutations:
+        study = replace(study, permutation_test=_refitting_test(study))
+    judged, account = _judge(study), study.account
+    details = [*account.findings, *judged.reasons]
+    if judged.has_figures:
+        details += [*_figures(study), *_test_sentence(study), *failed_fits(study)]
+        details += [_against(study, entry) for entry in study.entries if entry.role == Role.RIVAL]
+    if account.headline is None or judged.is_design_flaw:
+        verdict = Verdict(judged.better, judged.headline, details, judged.better and not judged.is_design_flaw)
+    else:
+        verdict = Verdict(judged.better, account.headline, details, account.convincing)
+    return replace(study, verdict=verdict)
 
 
-def _permutation_test(study: Study) -> PermutationTest | None:
+def _refitting_test(study: Study) -> PermutationTest | None:
     """Each permutation is one repeat of the splits, so it is compared with one repeat of the true labels."""
-    if "permutations" not in study.tables:
-        return None
     rows, metric = study.main.rows(study.metrics), study.outcome.ranking
     observed, null = rows[metric][rows["repeat"] == 0].mean(), study.tables["permutations"][metric].to_numpy()
-    return None if pd.isna(observed) else PermutationTest(float(observed), len(null), p_value(observed, null))
+    return None if pd.isna(observed) else PermutationTest.of("refits", observed, null)
 
 
 def _estimate(study: Study, entry: Entry, metric: str) -> Estimate:
@@ -35,46 +59,115 @@ def _estimate(study: Study, entry: Entry, metric: str) -> Estimate:
     return Estimate(*row[list(Estimate._fields)])
 
 
-def _verdict(study: Study) -> Verdict:
-    outcome, test, account = study.outcome, study.permutation_test, study.account
-    ranking, loss = _estimate(study, study.main, outcome.ranking), _estimate(study, study.main, outcome.loss)
-    gain = _estimate(study, study.main, gain_name(outcome))
-    adjusted = reference_of(study.entries) == COVARIATES_ONLY
-    baseline = "the covariates alone" if adjusted else "no genes"
-    beyond = ", beyond the covariates" if adjusted else ""
+def _baseline(cohort: CohortSummary) -> str:
+    known = ["the covariates"] * bool(cohort.covariates) + ["the batch"] * bool(cohort.tied_batches)
+    return f"{series(known)} alone" if known else "no genes"
 
-    clear = bool(gain.low > 0 if adjusted else ranking.low > outcome.chance)
-    better = test.p_value <= LEVEL if test and test.permutations >= FEWEST_PERMUTATIONS else clear
-    if pd.isna(ranking.estimate):
-        headline = "No verdict: no test set held more than one class"
-    elif not better and _too_few(study.cohort):
-        headline = "No verdict: too few patients for any result to be told from chance"
-    elif not better:
-        headline = f"The genes do no better than chance{beyond}" if adjusted else "No better than chance"
-    elif gain.estimate <= 0:
-        headline = f"Ranks patients better than chance, but its probabilities are no better than with {baseline}"
+
+def _judge(study: Study) -> _Judgement:
+    cohort, outcome, test = study.cohort, study.outcome, study.permutation_test
+    ranking, gain = _estimate(study, study.main, outcome.ranking), _estimate(study, study.main, gain_name(outcome))
+    # The ranking to beat is that of chance or, if there are covariates, theirs.
+    rival_ranking = _estimate(study, reference_of(study.entries), outcome.ranking).estimate
+    if cohort.covariates:
+        clear, agrees = gain.low > 0, gain.estimate > 0 or ranking.estimate > max(rival_ranking, outcome.chance)
     else:
-        headline = f"Better than chance{beyond}" + ("" if clear else ", though by an uncertain margin")
+        clear = ranking.low > outcome.chance
+        agrees = clear or ranking.estimate >= outcome.chance + AGREEMENT
+    significant = test.p_value <= LEVEL if test and test.permutations >= FEWEST_PERMUTATIONS else clear
+    better = bool(significant and agrees)
 
+    if flaw := _confounded(study, better, ranking) or _technical(study, better, ranking):
+        return flaw
+    if pd.isna(ranking.estimate):
+        return _Judgement(False, "No verdict: no test set held more than one class")
+    if not better and _too_few(cohort):
+        return _Judgement(False, "No verdict: too few patients for any result to be told from chance")
+
+    scope = " within batches" * bool(cohort.tied_batches) + ", beyond the covariates" * bool(cohort.covariates)
+    if significant and not better:
+        reason = "The genes are associated with the outcome, but this model's held-out figures do not bear that out."
+        return _Judgement(False, f"No better than chance{scope}, in held-out patients", (reason,))
+    if not better:
+        headline = f"The genes do no better than chance{scope}" if scope else "No better than chance"
+        return _Judgement(
+            False, headline, (f"With {plural(cohort.patients, 'patient')}, a weak signal cannot be ruled out.",)
+        )
+    if gain.estimate <= 0:
+        probabilities = f"its probabilities are no better than with {_baseline(cohort)}"
+        return _Judgement(True, f"Ranks patients better than chance{scope}, but {probabilities}")
+    return _Judgement(True, f"Better than chance{scope}" + ("" if clear else ", though by an uncertain margin"))
+
+
+def _confounded(study: Study, better: bool, ranking: Estimate) -> _Judgement | None:
+    cohort = study.cohort
+    needed = FEWEST_EXCEPTIONS if better else 2 * FEWEST_EXCEPTIONS  # to say no takes more than to say yes
+    if not cohort.tied_batches or (cohort.batch_exceptions >= needed and not pd.isna(ranking.estimate)):
+        return None
+    columns = series([f"'{name}'" for name in cohort.tied_batches])
+    reason = (
+        f"Only {plural(cohort.batch_exceptions, 'sample')} can be compared with another class in the same batch, so "
+        "whatever separates the classes may be the processing. It takes batches that each hold several classes. If "
+        f"{columns} does not describe processing, set {option('data.batch', 'none')}."
+    )
+    headline = f"No verdict: '{study.outcome.label}' cannot be told apart from {columns}"
+    return _Judgement(False, headline, (reason,), is_design_flaw=True, has_figures=False)
+
+
+def _technical(study: Study, better: bool, ranking: Estimate) -> _Judgement | None:
+    """A flaw, if each sample's depth and the like predict about as well as its genes."""
+    outcome, test, tied = study.outcome, study.permutation_test, study.cohort.tied_technical
+    if not tied:
+        return None
+    theirs = _estimate(study, TECHNICAL_ONLY, outcome.ranking).estimate
+    margin = theirs - outcome.chance
+    if not (margin >= AGREEMENT and margin >= ABOUT_AS_WELL * (ranking.estimate - outcome.chance)):
+        return None
+    reason = (
+        f"The outcome goes with each sample's {series(tied)}. With no gene, such technical measures give a held-out "
+        f"{outcome.metrics[outcome.ranking].title} of {theirs:.2f}."
+    )
+    if better and test and test.kind != "refits" and test.p_value <= COMPELLING:
+        headline = "Better than chance, but technical measures alone do about as well as the genes"
+        return _Judgement(True, headline, (reason,), is_design_flaw=True)
+    headline = "No verdict: technical measures alone do about as well as the genes, or better"
+    return _Judgement(False, headline, (reason,), is_design_flaw=True)
+
+
+def _figures(study: Study) -> list[str]:
+    outcome, cohort = study.outcome, study.cohort
+    ranking, loss = _estimate(study, study.main, outcome.ranking), _estimate(study, study.main, outcome.loss)
+    reference = reference_of(study.entries)
     ranking_title, loss_title = outcome.metrics[outcome.ranking].title, outcome.metrics[outcome.loss].title.lower()
     who = "the validation cohort" if study.plan.scheme == "external" else "held-out patients"
-    ranked = "" if pd.isna(ranking.estimate) else f"{ranking_title} is {_with_interval(ranking, 2)} and "
-    details = [
-        f"On {who}, {account.subject} {ranked}{loss_title} is {_with_interval(loss, 3)}, against "
-        f"{loss.estimate + gain.estimate:.3f} with {baseline}."
+    within = " within batches" if cohort.tied_batches else ""
+    ranked = "" if pd.isna(ranking.estimate) else f"{ranking_title}{within} is {_with_interval(ranking, 2)} and "
+    sentences = [
+        f"On {who}, {study.account.subject} {ranked}{loss_title} is {_with_interval(loss, 3)}, against "
+        f"{_estimate(study, reference, outcome.loss).estimate:.3f} with "
+        f"{'no genes' if reference == NO_GENES else _baseline(cohort)}."
     ]
-    if test:
-        shuffled = "expression rows (labels and covariates stayed together)" if adjusted else "labels"
-        tested = f", for the first repeat's {ranking_title} of {test.statistic:.2f}" if study.plan.repeats > 1 else ""
-        details.append(
-            f"In {plural(test.permutations, 'permutation')} of the {shuffled}, p = {test.p_value:.3g}{tested}."
-        )
-    if not better and not pd.isna(ranking.estimate):
-        details.append(f"With {plural(study.cohort.patients, 'patient')}, a weak signal cannot be ruled out.")
-    details += [_against(study, entry) for entry in study.entries if entry.role == Role.RIVAL]
-    details += failed_fits(study)
-    convincing = better if account.headline is None else account.convincing
-    return Verdict(bool(better), account.headline or headline, account.findings + details, bool(convincing))
+    for entry in study.entries:
+        if entry.role == Role.INTERNAL and not pd.isna(_estimate(study, entry, outcome.ranking).estimate):
+            internal = _with_interval(_estimate(study, entry, outcome.ranking), 2)
+            sentences.append(f"Cross-validation within the training cohort gives an {ranking_title} of {internal}.")
+    return sentences
+
+
+def _test_sentence(study: Study) -> list[str]:
+    test, cohort = study.permutation_test, study.cohort
+    if test is None:
+        return []
+    count = plural(test.permutations, "permutation")
+    if test.kind == "refits":
+        shuffled = "expression rows (labels and covariates stayed together)" if cohort.covariates else "labels"
+        title = study.outcome.metrics[study.outcome.ranking].title
+        tested = f", for the first repeat's {title} of {test.statistic:.2f}" if study.plan.repeats > 1 else ""
+        return [f"In {count} of the {shuffled}, p = {test.p_value:.3g}{tested}."]
+    allowed = ["batches"] * bool(cohort.batches) + ["covariates"] * bool(cohort.covariates)
+    allowed += ["technical measures"] * bool(cohort.tied_technical)
+    allowing = f", allowing for {series(allowed)}" if allowed else ""
+    return [f"For the {test.kind}' association with the outcome{allowing}, p = {test.p_value:.3g} in {count}."]
 
 
 def failed_fits(study: Study) -> list[str]:

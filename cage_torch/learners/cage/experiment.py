@@ -135,6 +135,7 @@ class CageExperiment(Experiment):
         return text
 
     def figures(self, results: Results) -> list[Picture]:
-        from cage_torch.learners.cage.figures import component_pictures, loss_curves
+        from cage_torch.drawing.charts import scree_picture
+        from cage_torch.learners.cage.figures import loss_curves
 
-        return [loss_curves(results), *component_pictures(results)]
+        return [loss_curves(results), scree_picture(results.tables["components"]["explained_variance_ratio"])]

@@ -4,7 +4,6 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from cage_torch.drawing.charts import component_names, scatter_picture, scree_picture
 from cage_torch.drawing.picture import COLOURS, GREY, MARKERS, Picture, look, picture
 from cage_torch.learners.baselines import NO_GENES
 from cage_torch.learners.cage.experiment import CURVE, METHOD_TITLES
@@ -50,26 +49,3 @@ def loss_curves(results: Results) -> Picture:
             f"own, so the verdict's loss differs from the star's. {reading}"
         )
     return picture("Loss against the number of features", reading, draw, panels=2, height=4.2)
-
-
-def component_pictures(results: Results) -> list[Picture]:
-    scores, shares = results.tables["scores"], results.tables["components"]["explained_variance_ratio"]
-    by_class = scatter_picture(
-        "Scores by class",
-        "Each point is a sample. Classes that lie apart here differ in the strongest patterns of expression.",
-        points=scores[["PC1", "PC2"]],
-        kinds=scores["label"],
-        order=results.outcome.stratum_names,
-        axis_names=component_names(shares),
-    )
-    if "pooled_PC1" not in scores:
-        return [scree_picture(shares), by_class]
-    by_cohort = scatter_picture(
-        "Scores by cohort",
-        "The cohorts should overlap. If they lie apart, there is a batch effect between them.",
-        points=scores[["pooled_PC1", "pooled_PC2"]],
-        kinds=scores["part"],
-        order=["training", "validation"],
-        axis_names=["Component 1 of both cohorts", "Component 2 of both cohorts"],
-    )
-    return [scree_picture(shares), by_class, by_cohort]

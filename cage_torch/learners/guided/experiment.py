@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from cage_torch.learners.baselines import COVARIATES_ONLY
 from cage_torch.learners.experiment import Account, Context, Experiment, Findings
 from cage_torch.learners.learner import Contender, Entry, Fit
 from cage_torch.wording import plural, series
@@ -16,7 +15,7 @@ GUIDED = Entry("guided_subsets", "Guided subsets")
 class ClassifyExperiment(Experiment):
     name = "classify"
     title = "Guided-subset classification"
-    plan: ClassVar[Mapping[str, Any]] = {"repeats": 5, "permutations": None}
+    plan: ClassVar[Mapping[str, Any]] = {"repeats": 5}
 
     n_candidates: int = 10
     inner_repeats: int = 2
@@ -26,10 +25,7 @@ class ClassifyExperiment(Experiment):
 
         values = len(context.genes) * len(context.roster)
         learner = Guided(self.n_candidates, self.inner_repeats)
-        contenders = [Contender(GUIDED, learner, sets_at_once=max(1, min(25, 10**8 // values)))]
-        if context.covariates:
-            contenders.append(Contender(COVARIATES_ONLY, Guided(1, self.inner_repeats, use_genes=False)))
-        return contenders
+        return [Contender(GUIDED, learner, sets_at_once=max(1, min(25, 10**8 // values)))]
 
     def explore(self, context: Context, final: Fit | None) -> Findings:
         methods = [

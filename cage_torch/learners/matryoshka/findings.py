@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import torch
 
-from cage_torch.folds import Stream, generator, permute
+from cage_torch.folds import Stream, generator
 from cage_torch.learners.experiment import Account, Context, Findings
 from cage_torch.learners.matryoshka.experiment import MatryoshkaExperiment
 from cage_torch.learners.matryoshka.search import Matryoshka, Search, decompose
@@ -64,13 +64,12 @@ def _sizes_under_shuffles(settings: MatryoshkaExperiment, search: Search, contex
     A set that cannot be found counts as one gene more than the cohort has.
     """
     training, rows = context.training, []
-    patients = context.patients[training.samples]
     with context.console.progress("Shuffling labels") as progress:
         for shuffle in range(settings.shuffles + 1):
             labels = training.targets
             if shuffle:
                 rng = generator((context.seed, shuffle), Stream.PERMUTATION)
-                labels = labels[permute(labels, training.groups, patients, rng)]
+                labels = labels[context.permute(rng)]
             sets = search.sets(2.0 * labels - 1, settings.minimal) if len(set(labels)) == 2 else ()
             sizes = [len(each.plane.genes) for each in itertools.islice(sets, settings.first_sets)]
             padded = sizes + [len(context.genes) + 1] * (settings.first_sets - len(sizes))

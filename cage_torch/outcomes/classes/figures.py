@@ -18,6 +18,8 @@ def classifier_pictures(by_model: Mapping[str, pd.DataFrame], classes: list[str]
     how = "The further a curve bows towards the top left, the better the ranking; the diagonal is chance."
     if predictions["split"].nunique() > 1:
         how = f"Curves are averaged over the splits. {how}"
+    if "batch" in predictions:
+        how = f"Only samples of one batch are compared. {how}"
 
     pictures = []
     if len(classes) > 2 or len(by_model) == 1:
@@ -52,7 +54,7 @@ def _diagonal(axes: Axes, across: str, up: str) -> None:
 def _roc_curve(predictions: pd.DataFrame, classes: list[str]) -> np.ndarray | None:
     """The mean sensitivity at each of `FALSE_RATES`, over these classes and the splits that can define it."""
     curves = []
-    splits = predictions.groupby("split").indices.values()
+    splits = predictions.groupby([name for name in ("split", "batch") if name in predictions]).indices.values()
     for name in classes:
         scores, truth = predictions[f"probability_{name}"].to_numpy(), (predictions["label"] == name).to_numpy()
         for rows in splits:

@@ -15,12 +15,15 @@ METRICS = {
 }
 
 
-def score(log_proba: np.ndarray, labels: np.ndarray, weights: np.ndarray | None = None) -> dict[str, np.ndarray]:
+def score(
+    log_proba: np.ndarray, labels: np.ndarray, weights: np.ndarray | None = None, batches: np.ndarray | None = None
+) -> dict[str, np.ndarray]:
     """Every metric, as [models] or [weightings]; NaN where the samples cannot define it.
 
     `log_proba` is [models, samples, classes], and `weights`, for one model, is [weightings, samples].
     With more than two classes, sensitivity, specificity and AUC are means of each class against the
-    rest, and the Brier score sums over the classes.
+    rest, and the Brier score sums over the classes. Given `batches`, the AUC counts only pairs from
+    one batch, and the calls are weighted so that a batch says nothing of the class.
     """
     weights = np.ones((1, len(labels))) if weights is None else weights
     classes = log_proba.shape[2]
@@ -28,8 +31,13 @@ def score(log_proba: np.ndarray, labels: np.ndarray, weights: np.ndarray | None 
     present = np.flatnonzero(truth.any(0)).tolist()
     focus = [1] if classes == 2 else present
 
-    def mean(values: np.ndarray, among: np.ndarray | slice = slice(None)) -> np.ndarray:
-        counted = weights[:, among]
+    call_weights, blocks = weights, [np.arange(len(labels))]
+    if batches is not None and np.ptp(batches) > 0:
+        blocks = [np.flatnonzero(batches == batch) for batch in np.unique(batches)]
+        call_weights = weights * _overlap_weights(labels, blocks)
+
+    def mean(values: np.ndarray, among: np.ndarray | slice = slice(None), by: np.ndarray = call_weights) -> np.ndarray:
+        counted = by[:, among]
         return (counted @ values[:, among].T).ravel() / counted.sum(1)
 
     def average(parts: list[np.ndarray]) -> np.ndarray:
@@ -47,14 +55,29 @@ def score(log_proba: np.ndarray, labels: np.ndarray, weights: np.ndarray | None 
             "sensitivity": average([recall[k] for k in focus]),
             "specificity": average([mean(called != k, ~truth[:, k]) for k in focus]),
             "balanced_accuracy": average([recall[k] for k in present]) * (1 if len(present) > 1 else np.nan),
-            "auc": average([_auc(ranks[k], truth[:, k], weights) for k in focus]),
-            "log_loss": mean(-log_proba[:, truth]),
-            "brier": mean(brier),
+            "auc": average([_auc(ranks[k], truth[:, k], weights, blocks) for k in focus]),
+            "log_loss": mean(-log_proba[:, truth], by=weights),
+            "brier": mean(brier, by=weights),
         }
 
 
-def _auc(scores: np.ndarray, positive: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """The weighted share of positive–negative pairs that are in order, with ties as a half."""
+def _overlap_weights(labels: np.ndarray, blocks: list[np.ndarray]) -> np.ndarray:
+    """Each sample counts as much as its block holds of other classes."""
+    weights = np.empty(len(labels))
+    for block in blocks:
+        weights[block] = 1 - np.bincount(labels[block])[labels[block]] / len(block)
+    return weights
+
+
+def _auc(scores: np.ndarray, positive: np.ndarray, weights: np.ndarray, blocks: list[np.ndarray]) -> np.ndarray:
+    """The weighted share of positive–negative pairs from one block that are in order, with ties as a half."""
+    mixed = [block for block in blocks if 0 < positive[block].sum() < len(block)] or blocks[:1]
+    in_order, pairs = np.sum([_pairs(scores[:, block], positive[block], weights[:, block]) for block in mixed], 0)
+    return in_order / pairs
+
+
+def _pairs(scores: np.ndarray, positive: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The weight of the positive–negative pairs that are in order, and that of them all, stacked."""
     order = scores.argsort(1)
     ranked, positive = np.take_along_axis(scores, order, 1), positive[order]
     weights = weights[:, order].reshape(-1, len(order[0]))
@@ -65,4 +88,4 @@ def _auc(scores: np.ndarray, positive: np.ndarray, weights: np.ndarray) -> np.nd
     below = np.maximum.accumulate((through - negatives) * steps[:, :-1], 1)
     up_to = np.minimum.accumulate(np.where(steps[:, 1:], through, np.inf)[:, ::-1], 1)[:, ::-1]
     positives = weights - negatives
-    return (positives * (below + up_to)).sum(1) / (2 * positives.sum(1) * through[:, -1])
+    return np.stack([(positives * (below + up_to)).sum(1) / 2, positives.sum(1) * through[:, -1]])

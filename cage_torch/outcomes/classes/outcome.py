@@ -104,9 +104,23 @@ class Classes(Outcome):
         return np.log(counts / counts.sum())
 
     def score(
-        self, predicted: np.ndarray, targets: np.ndarray, weights: np.ndarray | None = None
+        self,
+        predicted: np.ndarray,
+        targets: np.ndarray,
+        weights: np.ndarray | None = None,
+        batches: np.ndarray | None = None,
     ) -> dict[str, np.ndarray]:
-        return metrics.score(predicted, targets, weights)
+        return metrics.score(predicted, targets, weights, batches)
+
+    def contrasts(self, targets: np.ndarray) -> np.ndarray:
+        return np.eye(len(self.names))[targets, -len(self.effect_names) :]
+
+    def contrast_scores(self, predicted: np.ndarray) -> np.ndarray:
+        return predicted if self.positive is None else np.diff(predicted)
+
+    def with_prior(self, predicted: np.ndarray, prior: np.ndarray, null: np.ndarray) -> np.ndarray:
+        moved = predicted + prior - null
+        return moved - np.logaddexp.reduce(moved, axis=-1, keepdims=True)
 
     def effective_sizes(self, targets: np.ndarray, patients: np.ndarray) -> dict[str, float]:
         counts = np.array([len(set(patients[targets == number])) for number in range(len(self.names))]).clip(1)
