@@ -2,6 +2,7 @@
 
 noise        every model's cross-validated AUC, and how often the permutation test rejects, on pure noise
 coverage     how often the 95% intervals hold the performance on new patients
+designs      how often flawed studies are called better than chance, on real expression with shuffled labels
 matryoshka   how often sets are called smaller than chance gives, on pure noise
 """
 
@@ -12,10 +13,12 @@ from functools import partial
 from unittest.mock import patch
 
 import numpy as np
+import torch
 from benchmarks.measure import header, row
+from flawed_designs import DESIGNS, deal
 from joblib import Parallel, delayed
 
-from cage_torch import evaluate, make_synthetic
+from cage_torch import evaluate, load_leukemia, make_synthetic
 from cage_torch.device import Compute
 from cage_torch.learners.baselines import NO_GENES
 from cage_torch.learners.experiment import Context
@@ -31,7 +34,7 @@ SETTINGS = {"noise": (80, 0, 0.0), "weak": (80, 20, 0.5), "strong": (80, 20, 1.0
 NEW_PATIENTS = 1000
 
 
-def noise_trial(model: str, permutations: int, seed: int) -> list[float]:
+def noise_trial(model: str, permutations: int | None, seed: int) -> list[float]:
     cohort = make_synthetic(150, 20_000, 0, seed=seed)
     study = evaluate(
         cohort, experiment=model, model=MODELS[model], scheme="cv", repeats=1, permutations=permutations, seed=seed
@@ -79,6 +82,20 @@ def coverage_trial(model: str, setting: str, seed: int) -> list[bool]:
     return [*covered, found.loc["auc", "low"] > truth["auc"][-1]]
 
 
+def design_trial(model: str, design: str, effect: float, permutations: int | None, seed: int) -> list[float]:
+    """On 80 patients and 2,000 genes of the bundled cohort."""
+    rng = np.random.default_rng(seed)
+    expression = load_leukemia().to_frame().sample(80, random_state=rng).sample(2000, axis=1, random_state=rng)
+    arguments = DESIGNS[design](*deal(expression, effect, rng), rng)
+    if not EXPERIMENTS[model].takes_covariates:
+        arguments.pop("covariates", None)
+    study = evaluate(
+        **arguments, experiment=model, model=MODELS[model], scheme="cv", repeats=1, permutations=permutations, seed=seed
+    )
+    auc = study.main.rows(study.estimates).set_index("metric").loc["auc", "estimate"]
+    return [auc, study.verdict.better_than_chance]
+
+
 def matryoshka_trial(seed: int) -> list[bool]:
     study = evaluate(
         make_synthetic(30, 500, 0, seed=seed), experiment="matryoshka", model={"max_sets": 1}, folds=2, seed=seed
@@ -88,7 +105,7 @@ def matryoshka_trial(seed: int) -> list[bool]:
 
 def repeat(trial: Callable[[int], list], trials: int) -> list[str]:
     """Each outcome's mean and standard error."""
-    outcomes = np.array(Parallel(-1)(delayed(trial)(seed) for seed in range(trials)), float)
+    outcomes = np.array(Parallel(torch.get_num_threads())(delayed(trial)(seed) for seed in range(trials)), float)
     errors = outcomes.std(0, ddof=1) / trials**0.5
     return [
         "" if np.isnan(mean) else f"{mean:.3f} ± {error:.3f}"
@@ -98,10 +115,12 @@ def repeat(trial: Callable[[int], list], trials: int) -> list[str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("study", choices=["noise", "coverage", "matryoshka"])
+    parser.add_argument("study", choices=["noise", "coverage", "designs", "matryoshka"])
     parser.add_argument("--trials", type=int, default=100)
     parser.add_argument("--models", nargs="+", choices=list(MODELS), default=["averaging", "classify"])
-    parser.add_argument("--permutations", type=int, default=19)
+    parser.add_argument("--permutations", type=int, help="test by refitting, in place of the default test")
+    parser.add_argument("--designs", nargs="+", choices=list(DESIGNS), default=list(DESIGNS))
+    parser.add_argument("--effect", type=float, default=0, help="for designs: plant a real signal, of so many SDs")
     arguments = parser.parse_args()
     trials = arguments.trials
     if arguments.study == "noise":
@@ -113,6 +132,12 @@ def main() -> None:
         for model in arguments.models:
             for setting in SETTINGS:
                 row(model, setting, *(cell[:5] for cell in repeat(partial(coverage_trial, model, setting), trials)))
+    elif arguments.study == "designs":
+        header("Model", "Design", "AUC", "Share called better than chance")
+        for model in arguments.models:
+            for design in arguments.designs:
+                trial = partial(design_trial, model, design, arguments.effect, arguments.permutations)
+                row(model, design, *repeat(trial, trials))
     else:
         header("Cohorts", "Share called smaller than chance")
         row(trials, *repeat(matryoshka_trial, trials))

@@ -87,8 +87,9 @@ def test_messages_name_pythons_arguments(arguments, message):
 
 
 def test_a_rival_meets_the_same_splits_and_the_same_transform():
+    twin = {"twin": cage_torch.GuidedSubsetClassifier(0)}
     raw, rival = 2**X, LogisticRegression(C=0.1, solver="newton-cholesky", tol=1e-9)
-    study = evaluate(raw, Y, compare={"ridge": rival, "svm": LinearSVC(), "guess": DummyClassifier()}, **QUICK)
+    study = evaluate(raw, Y, compare={"ridge": rival, "svm": LinearSVC(), "guess": DummyClassifier()} | twin, **QUICK)
     ours, theirs = (study.predictions.query("model == @name") for name in ("guided_subsets", "ridge"))
     assert ours[["split", "sample"]].to_numpy().tolist() == theirs[["split", "sample"]].to_numpy().tolist()
 
@@ -101,7 +102,7 @@ def test_a_rival_meets_the_same_splits_and_the_same_transform():
     loss = study.comparisons.set_index(["rival", "metric"]).loc[("ridge", "log_loss")]
     assert loss["advantage"] == pytest.approx(np.mean(losses) - ours["log_loss"].mean(), abs=2e-3)
     assert loss["low"] < loss["advantage"] < loss["high"]
-    assert "'guess' does worse" in str(study.verdict) and "'ridge' does as well" in str(study.verdict)
+    assert "'guess' does worse" in str(study.verdict) and "'twin' does as well" in str(study.verdict)
 
 
 def test_the_verdict_says_when_a_rival_is_better():

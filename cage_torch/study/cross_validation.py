@@ -36,10 +36,8 @@ def cross_validate(
     jobs = {contender: splits for contender in contenders if splits}
     if internal is not None and splits:
         with suppress(InputError):  # Too few groups to be split may still be enough to train on.
-            inner = [
-                split for repeat in range(internal.repeats) for split in splits_of(dataset, internal, seed, repeat)
-            ]
-            jobs[replace(main, entry=INTERNAL, variant=None)] = inner
+            by_repeat = [splits_of(dataset, internal, seed, repeat) for repeat in range(internal.repeats)]
+            jobs[replace(main, entry=INTERNAL, variant=None)] = [split for each in by_repeat for split in each]
 
     counted = {contender for contender in jobs if contender.entry.role != Role.BASELINE}
     splits_a_repeat = len(splits_of(dataset, plan, seed, 0))

@@ -121,12 +121,14 @@ def define_dataset(
         cohort = cohort.noting(f"Left out {empty.sum():,} samples with no values: {some(cohort.samples.index[empty])}.")
     keep = keep & ~empty
     cohort, targets, validation = cohort.take_samples(keep), targets[keep], parts.validation[keep]
+    if parts.validation.any() and not validation.any():
+        raise InputError("No validation sample has a label of the classes that are studied.")
 
     named = {name: cohort.samples[name] for name in patient_names}
     guess = question.patient is None or bool(patient_names)
     found = find_patients(cohort.values, parts.ids[keep], named, cohorts=parts.source[keep], guess=guess)
     groups = join(found.numbers, *(as_categories(cohort.samples[name]) for name in group_names))
-    cohort, keep = _keep_validation_apart(cohort.noting(*found.notes), validation, groups, parts.validation.any())
+    cohort, keep = _keep_validation_apart(cohort.noting(*found.notes), validation, groups)
     cohort, targets, validation = cohort.take_samples(keep), targets[keep], validation[keep]
     patients, groups = join(found.numbers[keep]), join(groups[keep])
 
@@ -171,18 +173,14 @@ def _find_columns(cohort: Cohort, wanted: object) -> tuple[Cohort, list[str]]:
     return cohort, list(dict.fromkeys(names))
 
 
-def _keep_validation_apart(
-    cohort: Cohort, validation: np.ndarray, groups: np.ndarray, is_needed: bool
-) -> tuple[Cohort, np.ndarray]:
+def _keep_validation_apart(cohort: Cohort, validation: np.ndarray, groups: np.ndarray) -> tuple[Cohort, np.ndarray]:
     shared = validation & np.isin(groups, groups[~validation])
     if shared.any():
         cohort = cohort.noting(
             f"Left out {shared.sum():,} validation samples whose patient, profile or group is also in "
             f"training: {some(cohort.samples.index[shared])}."
         )
-    if is_needed and not validation.any():
-        raise InputError("No validation sample has a label of the classes that are studied.")
-    if is_needed and not (validation & ~shared).any():
+    if validation.any() and not (validation & ~shared).any():
         raise InputError(
             f"No validation sample is left: all {shared.sum():,} share their patient, profile or group with training, "
             f"so they would not test the model. If the two cohorts merely number their patients alike, set "
