@@ -27,6 +27,7 @@ _HOMES = {
     "InputError": "errors",
     "Model": "model.model",
     "PCA": "estimators.pca",
+    "PanelClassifier": "estimators.panel",
     "RandomSubsetClassifier": "estimators.averaging",
     "Study": "study.result",
     "evaluate": "study.evaluate",
@@ -47,6 +48,7 @@ __all__ = [
     "GuidedSubsetClassifier",
     "InputError",
     "Model",
+    "PanelClassifier",
     "RandomSubsetClassifier",
     "Study",
     "evaluate",
@@ -69,6 +71,7 @@ if TYPE_CHECKING:
     from cage_torch.estimators.cage import CageClassifier
     from cage_torch.estimators.guided import GuidedSubsetClassifier
     from cage_torch.estimators.logistic import fit_logistic
+    from cage_torch.estimators.panel import PanelClassifier
     from cage_torch.estimators.pca import PCA
     from cage_torch.estimators.saving import save_model
     from cage_torch.io.bundled import load_leukemia

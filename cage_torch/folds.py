@@ -18,6 +18,7 @@ class Stream(IntEnum):
     INNER_FOLDS = 4
     GENES = 5
     BOOTSTRAP = 6
+    THRESHOLD = 7
 
 
 def generator(seed: Seed, stream: Stream) -> np.random.Generator:

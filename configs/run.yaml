@@ -24,11 +24,13 @@ hydra:
         averaging    random-subset model averaging over 30 splits (the default)
         tcga_avg     the same on TCGA, KIRC against LUAD
         classify     the recommended model: evaluated, tested against chance, and saved
+        panel        a few genes and their formula; model.n_genes=10 sets how many
         cage         five ways to choose features, by ranking and PCA
         cage_aegis   the same on GSE210271, trained on AEGIS-1 and validated on AEGIS-2
         matryoshka   small gene sets that each separate the classes
 
       compare=[elastic_net,random_forest] runs rivals on the same splits.
+      decision.sensitivity=0.9 sets the threshold, and decision.prevalence=0.05 the population.
 
       data=
         leukemia     the bundled cohort (the default); works offline

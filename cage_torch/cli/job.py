@@ -128,6 +128,7 @@ class Job:
             cohort,
             **asdict(question),
             **asdict(settings.evaluation),
+            **asdict(settings.decision),
             experiment=settings.model,
             compare=settings.compare,
             seed=settings.seed,

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from cage_torch.io.source import FileSettings
+from cage_torch.outcomes.classes.decision import Decision
 from cage_torch.outcomes.question import Question
 from cage_torch.study.plan import Plan
 
@@ -48,6 +49,7 @@ class RunSettings:
     model: Any = None  # an `Experiment`
     compare: Any = None  # a name or a list
     evaluation: Plan = field(default_factory=Plan)
+    decision: Decision = field(default_factory=Decision)
     data: DataSettings = field(default_factory=DataSettings)
     validation: ValidationSettings = field(default_factory=ValidationSettings)
 

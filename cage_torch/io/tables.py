@@ -22,6 +22,12 @@ _TEXT_COLUMNS = (
     "part",
     "rival",
     "batch",
+    "class",
+    "term",
+    "covariate",
+    "category",
+    "against",
+    "stand_in",
 )
 # A spreadsheet runs a cell that starts like this as a formula, unless it is just a sign or a number.
 _FORMULA = r"'*(?![+-]?(?:\d+\.?\d*)?$)\s*[=+\-@]"

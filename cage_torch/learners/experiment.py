@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from cage_torch.drawing.picture import Picture
     from cage_torch.learners.learner import Contender, Entry, Fit
     from cage_torch.learners.training import Table, TrainingSet
+    from cage_torch.model.model import Model
     from cage_torch.wording import Listing
 
 
@@ -86,6 +87,7 @@ class Experiment(ABC):
     two_classes_only: ClassVar[bool] = False
     takes_covariates: ClassVar[bool] = True
     saves_model: ClassVar[bool] = True  # if its predictor is linear
+    weighs_classes_equally: ClassVar[bool] = False  # in its calls, unless `decision` says otherwise
     can_be_sharded: ClassVar[bool] = True
     reports_sd: ClassVar[bool] = False  # whether the console shows SDs over splits in place of intervals
     # The tables that `explore` adds, each with some columns by which its file is recognised.
@@ -104,6 +106,10 @@ class Experiment(ABC):
     def explore(self, context: Context, final: Fit | None) -> Findings:
         """Study the whole training cohort, given the main model's fit to it if that is saved."""
         return Findings(Account([f"The model was: {self.description or self.title}."]))
+
+    def tables_of(self, model: Model) -> dict[str, pd.DataFrame]:
+        """Those of its `own_tables` that describe the saved model."""
+        return {}
 
     def remarks(self, results: Results) -> list[str]:
         """Lines to print below the estimates."""

@@ -27,7 +27,8 @@ class Variants(NamedTuple):
     """Models that were fitted along the way, and are scored beside the main one."""
 
     name: str
-    predict: Callable[[Table, Tensor], Tensor]  # [1 + variants, samples, columns], the main model first
+    # As `Predictor.predict`, but [1 + variants, samples, columns], with the main model first.
+    predict: Callable[[Table, Tensor, Tensor | None], Tensor]
     details: Sequence[dict[str, Any]] | None = None  # one for each; None reports only their mean
 
 

@@ -45,9 +45,9 @@ class LinearPredictor:
     def predict(self, table: Table, samples: Tensor | slice, covariates: Tensor | None = None) -> Tensor:
         return self.log_proba(self.scores(table, samples, covariates))
 
-    def predict_with_members(self, table: Table, samples: Tensor) -> Tensor:
+    def predict_with_members(self, table: Table, samples: Tensor, covariates: Tensor | None = None) -> Tensor:
         """[1 + members, samples, 2]: the whole's log-probabilities, then each member's own."""
-        scores = self.scores(table, samples)
+        scores = self.scores(table, samples, covariates)
         return torch.cat([self.log_proba(scores)[None], two_class_log_proba(scores)])
 
     def scores(self, table: Table, samples: Tensor | slice, covariates: Tensor | None = None) -> Tensor:

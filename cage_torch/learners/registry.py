@@ -5,6 +5,7 @@ from cage_torch.learners.cage.experiment import CageExperiment
 from cage_torch.learners.experiment import Experiment
 from cage_torch.learners.guided.experiment import ClassifyExperiment
 from cage_torch.learners.matryoshka.experiment import MatryoshkaExperiment
+from cage_torch.learners.panel.experiment import PanelExperiment
 from cage_torch.learners.rivals.experiment import ElasticNetExperiment, RandomForestExperiment
 
 EXPERIMENTS: dict[str, type[Experiment]] = {
@@ -14,6 +15,7 @@ EXPERIMENTS: dict[str, type[Experiment]] = {
         CageExperiment,
         ClassifyExperiment,
         MatryoshkaExperiment,
+        PanelExperiment,
         ElasticNetExperiment,
         RandomForestExperiment,
     )

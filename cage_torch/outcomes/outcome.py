@@ -28,6 +28,14 @@ class Metric(NamedTuple):
     brief: bool = True  # whether a short table shows it
 
 
+class Bounded(NamedTuple):
+    """An estimate with its 95% interval."""
+
+    estimate: float
+    low: float
+    high: float
+
+
 class Observed(NamedTuple):
     """An outcome as a cohort's columns give it."""
 
@@ -93,6 +101,28 @@ class Outcome(ABC):
 
         Given `batches`, no metric but a loss may credit what differs between them.
         """
+
+    @property
+    def derived_metrics(self) -> Mapping[str, Metric]:
+        """Those that follow from the others' estimates, and are not scored split by split."""
+        return {}
+
+    def derive(self, found: Mapping[str, Bounded], targets: np.ndarray) -> dict[str, Bounded]:
+        """The `derived_metrics`, given the other estimates and the tested samples' targets."""
+        return {}
+
+    @property
+    def cut(self) -> np.ndarray:
+        """The numbers by which a predictor's own predictions become calls. It is empty if none are needed."""
+        return np.empty(0)
+
+    def at(self, cut: np.ndarray) -> "Outcome":
+        """The outcome that scores a predictor's own predictions by this `cut`."""
+        return self
+
+    def restate(self, predicted: np.ndarray) -> np.ndarray:
+        """A predictor's own predictions, for the population where they will be used."""
+        return predicted
 
     @abstractmethod
     def contrasts(self, targets: np.ndarray) -> np.ndarray:

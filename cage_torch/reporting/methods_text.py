@@ -13,7 +13,9 @@ def methods_paragraph(study: Study) -> str:
         f"The analysis used cage_torch {versions['cage_torch']} on PyTorch {versions['torch']}, with random seed "
         f"{study.seed}."
     )
-    return " ".join([*_cohort(study), *study.account.methods, *_evaluation(study), software])
+    return " ".join(
+        [*_cohort(study), *study.account.methods, *filter(None, [study.calls]), *_evaluation(study), software]
+    )
 
 
 def _counts(counts: Mapping[str, int]) -> str:

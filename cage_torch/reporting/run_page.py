@@ -7,6 +7,7 @@ from cage_torch.drawing.picture import Picture
 from cage_torch.learners.baselines import NO_GENES, TECHNICAL_ONLY
 from cage_torch.learners.learner import Role
 from cage_torch.reporting.methods_text import methods_paragraph
+from cage_torch.reporting.model_parts import heat_map, odds_ratios_listing
 from cage_torch.reporting.pages import fill
 from cage_torch.reporting.tables import comparisons_listing, estimates_table, genes_listing
 from cage_torch.reporting.text import cohort_facts
@@ -26,6 +27,7 @@ COLOURINGS = {
 def render(study: Study) -> str:
     listings = [
         *study.experiment.listings(study),
+        odds_ratios_listing(study),
         study.outcome.worst_predicted(study.main.rows(study.predictions)),
         genes_listing(study),
     ]
@@ -50,7 +52,7 @@ def _pictures(study: Study) -> list[Picture]:
     pictures = study.outcome.figures({entry.title: entry.rows(study.predictions) for entry in (study.main, *others)})
     if study.permutation_test:
         pictures.append(_test_picture(study, study.permutation_test))
-    return pictures + _component_pictures(study) + study.experiment.figures(study)
+    return study.experiment.figures(study) + pictures + heat_map(study) + _component_pictures(study)
 
 
 def _test_picture(study: Study, test: PermutationTest) -> Picture:

@@ -45,7 +45,8 @@ def estimates_table(
     def place(entry: Entry) -> tuple[int, list[int]]:
         return {Role.INTERNAL: 1, Role.RIVAL: 2, Role.BASELINE: 3}.get(entry.role, 0), list(entry.setting.values())
 
-    metrics = {name: metric.title for name, metric in outcome.metrics.items() if metric.brief or not sd}
+    every = {**outcome.metrics, **outcome.derived_metrics}
+    metrics = {name: metric.title for name, metric in every.items() if metric.brief or not sd}
     ordered, rows = sorted(entries, key=place), []
     for entry in ordered:
         found = entry.rows(estimates).set_index("metric").to_dict("index")

@@ -91,7 +91,7 @@ def estimates_text(study: Study) -> str:
         lines = [f"Mean ± SD over {splits} splits:", table.map(str).to_string(col_space=12)]
     else:
         lines = ["Held-out estimates, with 95% intervals:", intervals_text(table)]
-    lines += study.experiment.remarks(study)
+    lines += textwrap.wrap(study.calls, WIDTH) + study.experiment.remarks(study)
     if compared := comparisons_listing(study):
         lines += ["", f"The advantage of {study.main.title}, on the same splits:"]
         lines.append(compared.rows.set_index("Against").rename_axis(None).to_string(col_space=28))

@@ -24,13 +24,17 @@ from cage_torch.model.covariates import column_names
 from cage_torch.model.model import Model
 from cage_torch.model.scale import Scale
 from cage_torch.naming import option
+from cage_torch.outcomes.classes.decision import Decision
+from cage_torch.outcomes.outcome import Outcome
 from cage_torch.study.components import sample_components
 from cage_torch.study.contenders import assemble, reference_contender, require_suitable
 from cage_torch.study.cross_validation import cross_validate
 from cage_torch.study.dataset import Dataset
+from cage_torch.study.decisions import Decider
 from cage_torch.study.evaluator import Evaluator
 from cage_torch.study.exchange import Exchange
 from cage_torch.study.gene_ranking import with_scores
+from cage_torch.study.model_tables import model_tables
 from cage_torch.study.plan import Plan
 from cage_torch.study.record import Audience, PermutationTest, Provenance, Verdict
 from cage_torch.study.result import Study
@@ -49,6 +53,7 @@ def conduct(
     plan: Plan,
     *,
     rivals: Sequence[Experiment] = (),
+    decision: Decision | None = None,
     seed: int = 0,
     compute: Compute,
     console: Audience | None = None,
@@ -58,7 +63,9 @@ def conduct(
     started, console = time.perf_counter(), console or Audience()
     require_suitable(experiment, rivals, dataset, plan)
     reference = reference_contender(dataset)
-    evaluator = Evaluator(dataset, seed, compute, reference)
+    decider = Decider(decision or Decision(), experiment.weighs_classes_equally)
+    decider.check(dataset.outcome)
+    evaluator = Evaluator(dataset, seed, compute, reference, decider)
     technical = technical_features(dataset, evaluator.survey, evaluator.transform)
     cohort = summarise(dataset, evaluator.transform, technical)
     console.understood(cohort, dataset.outcome, str(compute))
@@ -73,9 +80,13 @@ def conduct(
     is_first_shard = plan.shard == 0  # It does what is done only once.
     final = evaluator.fit_whole(contenders[0]) if is_first_shard and experiment.saves_model else None
     findings = experiment.explore(context, final) if is_first_shard else Findings(Account())
+    outcome = evaluator.decide(contenders[0], [evaluator.whole])[0] if is_first_shard else dataset.outcome
+    model = _model(evaluator, final, outcome, entries[0], {"settings": asdict(experiment), "seed": seed})
+    if model is not None:
+        tables |= model_tables(model, dataset, evaluator.table()) | experiment.tables_of(model)
     study = Study(
         experiment=experiment,
-        outcome=dataset.outcome,
+        outcome=outcome,
         cohort=cohort,
         plan=plan,
         seed=seed,
@@ -85,7 +96,8 @@ def conduct(
         verdict=Verdict(False, f"No verdict: this is shard {plan.shard} of {plan.shards}"),
         provenance=_provenance(compute),
         tables=tables | dict(findings.tables),
-        model=_model(evaluator, final, entries[0], {"settings": asdict(experiment), "seed": seed}),
+        model=model,
+        calls=decider.describe(outcome),
         held_out=held_out,
     )
     if is_first_shard:
@@ -177,14 +189,16 @@ def _with_components(study: Study, evaluator: Evaluator) -> Study:
     return replace(study, tables={**study.tables, "sample_components": table}, component_shares=shares)
 
 
-def _model(evaluator: Evaluator, final: Fit | None, main: Entry, about: dict[str, Any]) -> Model | None:
+def _model(
+    evaluator: Evaluator, final: Fit | None, outcome: Outcome, main: Entry, about: dict[str, Any]
+) -> Model | None:
     if final is None or not isinstance(final.predictor, LinearPredictor):
         return None
     dataset = evaluator.dataset
     model = Model.assemble(
         without_batches(final.predictor, len(column_names(dataset.encoding))),
         expression=dataset.cohort.expression,
-        training=evaluator.whole.training_set(dataset, dataset.covariates),
+        training=replace(evaluator.whole.training_set(dataset, dataset.covariates), outcome=outcome),
         genes=dataset.cohort.genes,
         transform=evaluator.transform,
         covariates=dataset.encoding,

@@ -1,6 +1,6 @@
 """The tables `estimates` and `comparisons`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +8,7 @@ import pandas as pd
 
 from cage_torch.learners.baselines import BATCH_ONLY, COVARIATES_ONLY, NO_GENES
 from cage_torch.learners.learner import Entry, Role
-from cage_torch.outcomes.outcome import Outcome
+from cage_torch.outcomes.outcome import Bounded, Outcome
 from cage_torch.study.held_out import HeldOut
 from cage_torch.study.intervals import Bootstrap, Estimate
 
@@ -59,6 +59,7 @@ def estimate(
         else:
             found = {name: bootstrap.estimate(model, name, constant=entry == NO_GENES) for name in outcome.metrics}
             gain = bootstrap.advantage(model, reference, outcome.loss)
+        found |= _derived(outcome, found, (held_out[0] if tested is None else tested).targets)
         found[gain_name(outcome)] = gain
         estimates += [{**entry.columns, "metric": name, **each._asdict()} for name, each in found.items()]
         if model is not None and entry.role in (Role.RIVAL, Role.BASELINE):
@@ -69,3 +70,9 @@ def estimate(
     table = pd.DataFrame(estimates, columns=["model", *settings, "metric", *Estimate._fields])
     table = table.astype(dict.fromkeys(settings, "Int64"))
     return Estimated(table, pd.DataFrame(comparisons, columns=COMPARISON_COLUMNS))
+
+
+def _derived(outcome: Outcome, found: Mapping[str, Estimate], targets: np.ndarray) -> dict[str, Estimate]:
+    bounded = {name: Bounded(each.estimate, each.low, each.high) for name, each in found.items()}
+    derived = outcome.derive(bounded, targets)
+    return {name: Estimate(each.estimate, np.nan, each.low, each.high) for name, each in derived.items()}

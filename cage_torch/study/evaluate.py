@@ -15,6 +15,7 @@ from cage_torch.learners.experiment import Experiment
 from cage_torch.learners.registry import EXPERIMENTS
 from cage_torch.learners.rivals.experiment import EstimatorExperiment
 from cage_torch.naming import option
+from cage_torch.outcomes.classes.decision import Decision
 from cage_torch.outcomes.question import Question
 from cage_torch.study.conduct import conduct
 from cage_torch.study.dataset import define_dataset
@@ -44,6 +45,10 @@ def evaluate(
     batch: Column | None = None,
     covariates: str | Sequence[str] | pd.Series | pd.DataFrame | None = None,
     transform: str = "auto",
+    sensitivity: float | None = None,
+    specificity: float | None = None,
+    threshold: float | None = None,
+    prevalence: float | Mapping[Any, float] | None = None,
     scheme: str | None = None,
     folds: int | None = None,
     test_fraction: float | None = None,
@@ -66,7 +71,7 @@ def evaluate(
         data: a `Cohort`, or a DataFrame of samples × genes whose other columns are annotations. Raw counts
             and intensities are welcome.
         label: the column to predict. It may be left out if only one could be meant.
-        experiment: "classify", "averaging", "cage" or "matryoshka".
+        experiment: "classify", "panel", "averaging", "cage" or "matryoshka".
         model: the experiment's own settings, such as `{"subset_size": 20}`.
         compare: rivals, which meet the same splits and the same transform. Either a list of names, such as
             "elastic_net", "random_forest" or another experiment's, or a dict of scikit-learn classifiers.
@@ -83,6 +88,10 @@ def evaluate(
         batch: columns that describe processing, or "none". By default they are recognised by their names.
         covariates: columns that enter every model, and a baseline that has them alone.
         transform: "auto", "none", "log2", "asinh" or "counts".
+        sensitivity, specificity, threshold: one of them sets where the positive class is called. By default,
+            "classify" and "panel" weigh the classes equally, and the other experiments call the most probable one.
+        prevalence: the positive class's share, or each class's, where the test will be used. Probabilities and
+            predictive values are restated for it.
         validation: a second cohort to test on in place of cross-validation, or `{column: value}` for some
             samples of `data`.
         validation_label: its label, if that is not found as `label` is.
@@ -116,6 +125,7 @@ def evaluate(
     require_count("seed", seed, 0, 2**63 - 1)
     compute = Compute.choose(device, memory_gb)
 
+    decision = Decision(sensitivity=sensitivity, specificity=specificity, threshold=threshold, prevalence=prevalence)
     inputs = Inputs(data, samples, validation)
     question = Question(
         label=inputs.label(label, validation_label),
@@ -135,6 +145,7 @@ def evaluate(
         chosen,
         plan,
         rivals=rivals,
+        decision=decision,
         seed=int(seed),
         compute=compute,
         console=console,
@@ -147,6 +158,7 @@ def evaluate(
         "model": asdict(chosen),
         "compare": [rival.name for rival in rivals],
         "evaluation": asdict(plan),
+        "decision": asdict(decision),
         "data": asdict(question),
     }
     digests = {cohort.name: cohort.origin.get("sha256") or _sha256(cohort.values)}

@@ -13,7 +13,9 @@ from cage_torch.device import Compute, full_precision
 from cage_torch.learners.learner import Contender, Fit, Role
 from cage_torch.learners.training import Table
 from cage_torch.model.transform import Transform, survey
+from cage_torch.outcomes.outcome import Outcome
 from cage_torch.study.dataset import Dataset
+from cage_torch.study.decisions import Decider
 from cage_torch.study.genes import GeneTally
 from cage_torch.study.held_out import HeldOut
 from cage_torch.study.splits import Split, whole
@@ -38,9 +40,17 @@ class _Round(NamedTuple):
 class Evaluator:
     """One dataset on one device. The matrix moves there once."""
 
-    def __init__(self, dataset: Dataset, seed: int, compute: Compute, reference: Contender | None = None) -> None:
+    def __init__(
+        self,
+        dataset: Dataset,
+        seed: int,
+        compute: Compute,
+        reference: Contender | None = None,
+        decider: Decider | None = None,
+    ) -> None:
         """`reference` predicts from the batch, for the learners that cannot take that as a covariate."""
         self.dataset, self.seed, self.compute, self.reference = dataset, seed, compute, reference
+        self.decider = decider or Decider()
         self.survey = survey(dataset.cohort.expression, compute)
         self.whole = whole(dataset, seed)
         self.transform = self._transform_of(self.whole)
@@ -68,14 +78,16 @@ class Evaluator:
         tally: GeneTally | None = None,
     ) -> Scored:
         """Fit and score one contender. `advance` hears how many more splits are done."""
-        metrics, tested, predicted = [], [], []
+        metrics, tested, predicted, cuts, shown = [], [], [], [], []
+        decided = dict(zip(splits, self.decide(contender, splits), strict=True))
         for fitted in self._fit(contender, splits):
-            predictions = self._predict(fitted, with_variants=contender.entry.role == Role.OWN)
-            if self.dataset.corrects_batches and not contender.uses_covariates:
-                predictions = self._given_batch(fitted.splits, predictions)
+            predictions = self._held_out(contender, fitted, with_variants=contender.entry.role == Role.OWN)
             for split, fit, by_model in zip(fitted.splits, fitted.fits, predictions, strict=True):
-                metrics += self._metrics(contender, split, fit, by_model)
+                outcome = decided[split]
+                metrics += self._metrics(contender, split, fit, by_model, outcome)
                 predicted.append(by_model[0])
+                cuts.append(np.tile(outcome.cut, (len(split.test), 1)))
+                shown.append(outcome.tabulate(outcome.restate(by_model[0]), self.dataset.targets[split.test]))
             tested += fitted.splits
             if tally is not None:
                 tally.add(fitted.table, [fit.predictor for fit in fitted.fits])
@@ -90,6 +102,7 @@ class Evaluator:
             batch=dataset.batch_numbers[samples],
             targets=dataset.targets[samples],
             predicted=np.concatenate(predicted),
+            cut=np.concatenate(cuts),
         )
         who = {
             "cohort": dataset.cohort.name,
@@ -100,8 +113,18 @@ class Evaluator:
         }
         if dataset.batches.tied:
             who["batch"] = np.asarray(dataset.batches.names)[samples]
-        what = dataset.outcome.tabulate(held_out.predicted, held_out.targets)
+        what = pd.concat(shown, ignore_index=True)
         return Scored(metrics, pd.concat([pd.DataFrame(who), what], axis=1), held_out)
+
+    def decide(self, contender: Contender, splits: Sequence[Split]) -> list[Outcome]:
+        """The outcome as each split's model calls it."""
+
+        def predict(inner: Sequence[Split]) -> Iterator[tuple[Split, np.ndarray]]:
+            for fitted in self._fit(contender, inner):
+                predictions = self._held_out(contender, fitted, with_variants=False)
+                yield from zip(fitted.splits, (each[0] for each in predictions), strict=True)
+
+        return self.decider.outcomes(self.dataset, splits, predict)
 
     def score_permuted(
         self, contender: Contender, splits: Sequence[Split], advance: Callable[[int], None]
@@ -145,6 +168,12 @@ class Evaluator:
                 yield _Round(table, some, fits, covariates)
                 del table
 
+    def _held_out(self, contender: Contender, fitted: _Round, *, with_variants: bool) -> list[np.ndarray]:
+        predictions = self._predict(fitted, with_variants=with_variants)
+        if self.dataset.corrects_batches and not contender.uses_covariates:
+            return self._given_batch(fitted.splits, predictions)
+        return predictions
+
     def _given_batch(self, splits: list[Split], predictions: list[np.ndarray]) -> list[np.ndarray]:
         """These predictions from the genes, joined with those from the batch."""
         assert self.reference is not None
@@ -163,14 +192,16 @@ class Evaluator:
             if fitted.covariates is not None:
                 covariates = self.compute.tensor(fitted.covariates[split.target_from[split.test]])
             if fit.variants and with_variants:
-                pieces.append(fit.variants.predict(fitted.table, test))
+                pieces.append(fit.variants.predict(fitted.table, test, covariates))
             else:
                 pieces.append(fit.predictor.predict(fitted.table, test, covariates)[None])
         flat = torch.cat([piece.flatten() for piece in pieces]).cpu().split([each.numel() for each in pieces])
         return [values.view(piece.shape).numpy() for values, piece in zip(flat, pieces, strict=True)]
 
-    def _metrics(self, contender: Contender, split: Split, fit: Fit, predicted: np.ndarray) -> list[dict[str, Any]]:
-        scores = self.dataset.outcome.score(
+    def _metrics(
+        self, contender: Contender, split: Split, fit: Fit, predicted: np.ndarray, outcome: Outcome
+    ) -> list[dict[str, Any]]:
+        scores = outcome.at(outcome.cut).score(
             predicted, self.dataset.targets[split.test], batches=self.dataset.batch_numbers[split.test]
         )
         by_model = np.column_stack(list(scores.values()))

@@ -30,6 +30,8 @@ TABLES = {
     "genes": ("rank", "gene", "contribution", "stability", "splits"),
     "permutations": ("permutation",),
     "sample_components": ("sample", "label", "part", "PC1", "PC2"),
+    "top_expression": ("gene", "sample", "label", "z"),
+    "odds_ratios": ("class", "covariate", "odds_ratio", "in_model"),
 }
 
 

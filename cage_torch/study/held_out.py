@@ -14,6 +14,7 @@ class HeldOut(NamedTuple):
     batch: np.ndarray  # within which samples are compared
     targets: np.ndarray
     predicted: np.ndarray  # [rows, columns]
+    cut: np.ndarray  # [rows, any], by which its split's model made its calls
 
     @classmethod
     def join(cls, parts: Sequence["HeldOut"]) -> "HeldOut":

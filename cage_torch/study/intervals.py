@@ -66,7 +66,8 @@ class Bootstrap:
         scored = []
         for split in held_out.by_split():
             weights = self.weights[:, self.patients.searchsorted(split.patient)]
-            scored.append(self.outcome.score(split.predicted[None], split.targets, weights, split.batch))
+            outcome = self.outcome.at(split.cut[0])
+            scored.append(outcome.score(split.predicted[None], split.targets, weights, split.batch))
         stacked = {name: np.stack([each[name] for each in scored]) for name in self.outcome.metrics}
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
             by_draw = {name: np.nanmean(values[:, 1:], 0) for name, values in stacked.items()}

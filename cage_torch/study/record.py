@@ -102,6 +102,7 @@ class Record:
     entries: list[Entry]  # every model that was scored, the main one first
     account: Account
     final_fit: dict[str, Any]  # the details of the fit to all training samples
+    calls: str = ""  # how predictions become calls, in words
     component_shares: list[float] = field(default_factory=list)  # of the table `sample_components`
     permutation_test: PermutationTest | None = None
     verdict: Verdict

@@ -47,6 +47,7 @@ def score_new_cohort(
     batches = find_batches(others[known], list(filter(describes_processing, others)), patients, associations)
     if batches.tied:
         console.say(f"'{column}' is tied to {some(batches.tied)}, so samples are compared only within batches.")
-    tested = HeldOut(np.zeros(known.sum(), int), patients, batches.numbers, targets[known], predicted[known])
-    null = np.tile(outcome.null_prediction(np.array(model.training_counts)), (known.sum(), 1))
+    one_split, no_cut = np.zeros(known.sum(), int), np.empty((known.sum(), 0))  # The outcome has the model's own.
+    tested = HeldOut(one_split, patients, batches.numbers, targets[known], predicted[known], no_cut)
+    null = np.tile(outcome.restate(outcome.null_prediction(np.array(model.training_counts))), (known.sum(), 1))
     return estimate(outcome, ENTRIES, [tested, tested._replace(predicted=null)]).estimates.drop(columns="sd")

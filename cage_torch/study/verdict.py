@@ -20,6 +20,7 @@ from cage_torch.wording import plural, series
 AGREEMENT = 0.05  # by how much the held-out ranking must exceed chance to bear a test out
 ABOUT_AS_WELL = 0.85  # of the genes' margin over chance
 COMPELLING = 0.001  # the p-value that it takes to be believed beside a technical baseline that does as well
+FEW_GENES = 250  # A matrix of no more is likely to be someone's selection.
 
 
 class _Judgement(NamedTuple):
@@ -40,6 +41,7 @@ def conclude(study: Study) -> Study:
     if judged.has_figures:
         details += [*_figures(study), *_test_sentence(study), *failed_fits(study)]
         details += [_against(study, entry) for entry in study.entries if entry.role == Role.RIVAL]
+        details += _few_genes(study)
     if account.headline is None or judged.is_design_flaw:
         verdict = Verdict(judged.better, judged.headline, details, judged.better and not judged.is_design_flaw)
     else:
@@ -168,6 +170,16 @@ def _test_sentence(study: Study) -> list[str]:
     allowed += ["technical measures"] * bool(cohort.tied_technical)
     allowing = f", allowing for {series(allowed)}" if allowed else ""
     return [f"For the {test.kind}' association with the outcome{allowing}, p = {test.p_value:.3g} in {count}."]
+
+
+def _few_genes(study: Study) -> list[str]:
+    if study.cohort.genes > FEW_GENES or study.plan.scheme == "external":
+        return []
+    return [
+        f"The matrix has only {plural(study.cohort.genes, 'gene')}. If they were picked beforehand on these patients, "
+        f"these figures are optimistic: give all the genes to {option('experiment', 'panel')}, which picks anew in "
+        "each split."
+    ]
 
 
 def failed_fits(study: Study) -> list[str]:

@@ -7,12 +7,11 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
-import pandas as pd
 
 from cage_torch.errors import InputError, listed, require_count, some
 from cage_torch.folds import Stream, generator
-from cage_torch.io.paths import user_path
 from cage_torch.learners.experiment import Account, Context, Experiment, Findings, Results
+from cage_torch.learners.gene_lists import listed_genes
 from cage_torch.learners.learner import Contender, Entry, Fit
 from cage_torch.naming import option
 from cage_torch.wording import plural, series
@@ -69,7 +68,7 @@ class CageExperiment(Experiment):
         """Their positions, or None for all."""
         positions = np.arange(len(context.genes))
         if self.probes is not None or self.probe_file is not None:
-            wanted = self._listed_probes()
+            wanted = listed_genes(self.probes, self.probe_file)
             positions = context.find_genes(wanted)
             if (positions < 0).any() or len(wanted) == 0:
                 raise InputError(
@@ -80,13 +79,6 @@ class CageExperiment(Experiment):
             require_count(option("model.n_probes"), self.n_probes)
             positions = generator((context.seed,), Stream.GENES).permutation(positions)[: self.n_probes]
         return None if len(positions) == len(context.genes) else np.sort(positions)
-
-    def _listed_probes(self) -> pd.Index:
-        names = [str(name) for name in listed(self.probes)]
-        if self.probe_file is not None:
-            names += user_path(self.probe_file).read_text(encoding="utf-8-sig").replace(",", "\n").splitlines()
-        trimmed = [name.strip(' \t"') for name in names]
-        return pd.Index([name for name in trimmed if name], dtype=object).unique()
 
     def explore(self, context: Context, final: Fit | None) -> Findings:
         from cage_torch.learners.cage.components import component_tables

@@ -173,7 +173,7 @@ class Cage:
         if self.probes is not None:
             predictor = replace(predictor, genes=compute.tensor(self.probes)[predictor.genes])
 
-        def predict_all(table: Table, samples: Tensor) -> Tensor:
+        def predict_all(table: Table, samples: Tensor, covariates: Tensor | None = None) -> Tensor:
             return torch.cat([predictor.predict(table, samples)[None], two_class_log_proba(logits[:, samples])])
 
         details = describe(int(method), int(last))

@@ -16,6 +16,7 @@ class ClassifyExperiment(Experiment):
     name = "classify"
     title = "Guided-subset classification"
     plan: ClassVar[Mapping[str, Any]] = {"repeats": 5}
+    weighs_classes_equally = True
 
     n_candidates: int = 10
     inner_repeats: int = 2

@@ -173,7 +173,7 @@ def _score_held_out(panels: _Panels, candidates: Candidates, owner: np.ndarray, 
 
 
 def _smallest_good_size(losses: Tensor, held: HeldScores, compute: Compute) -> list[int]:
-    """For each training set, the first size whose loss is within a paired standard error of the least."""
+    """For each training set, the first size whose loss is within half a paired standard error of the least."""
     owner = compute.tensor(held.owner)
 
     def total(values: Tensor) -> Tensor:
@@ -184,7 +184,7 @@ def _smallest_good_size(losses: Tensor, held: HeldScores, compute: Compute) -> l
     behind = losses - losses[torch.arange(len(owner), device=owner.device), best[owner]].unsqueeze(1)
     gap = total(behind) / samples
     standard_error = ((total(behind.square()) / samples - gap.square()).clamp(min=0) / samples).sqrt()
-    return (gap <= standard_error.clamp(min=NEGLIGIBLE_LOSS)).byte().argmax(1).tolist()
+    return (gap <= (standard_error / 2).clamp(min=NEGLIGIBLE_LOSS)).byte().argmax(1).tolist()
 
 
 def _formulas(

@@ -12,7 +12,10 @@ MOST_CURVES = 8
 FALSE_RATES = np.linspace(0, 1, 201)
 
 
-def classifier_pictures(by_model: Mapping[str, pd.DataFrame], classes: list[str]) -> list[Picture]:
+def classifier_pictures(
+    by_model: Mapping[str, pd.DataFrame], classes: list[str], prevalence: Mapping[str, float]
+) -> list[Picture]:
+    """`prevalence` is empty unless the probabilities are restated for a population."""
     predictions = next(iter(by_model.values()))
     shown = classes[1:] if len(classes) == 2 else classes
     how = "The further a curve bows towards the top left, the better the ranking; the diagonal is chance."
@@ -34,8 +37,8 @@ def classifier_pictures(by_model: Mapping[str, pd.DataFrame], classes: list[str]
     calibration = picture(
         "Calibration",
         "Predictions are grouped by probability. Points on the diagonal mean that a probability of 0.8 comes "
-        "true 80% of the time.",
-        lambda axes: _calibration(axes, predictions, shown[:MOST_CURVES]),
+        "true 80% of the time." + " Samples are weighted to stand for the population." * bool(prevalence),
+        lambda axes: _calibration(axes, predictions, shown[:MOST_CURVES], prevalence),
     )
     confusion = picture(
         "Confusion matrix",
@@ -78,7 +81,7 @@ def _roc(axes: Axes, curves: Mapping[str, np.ndarray | None]) -> None:
     legend(axes, handles, names, loc="lower right")
 
 
-def _calibration(axes: Axes, predictions: pd.DataFrame, shown: list[str]) -> None:
+def _calibration(axes: Axes, predictions: pd.DataFrame, shown: list[str], prevalence: Mapping[str, float]) -> None:
     said = predictions[[f"probability_{name}" for name in shown]].to_numpy().ravel()
     happened = (predictions["label"].to_numpy()[:, None] == np.array(shown, object)).ravel()
     groups = int(np.clip(predictions["sample"].nunique() // 15, 3, 10))
@@ -87,7 +90,13 @@ def _calibration(axes: Axes, predictions: pd.DataFrame, shown: list[str]) -> Non
         if len(shown) == 1
         else np.linspace(0, 1, groups + 1)
     )
-    means = pd.DataFrame({"said": said, "happened": happened}).groupby(np.digitize(said, edges[1:-1])).mean()
+    weights = np.ones(len(predictions))
+    if prevalence:
+        labels = predictions["label"]
+        weights = (labels.map(prevalence) / labels.map(labels.value_counts())).to_numpy(float)
+    weighted = pd.DataFrame({"said": said, "happened": happened, "all": 1.0}).mul(weights.repeat(len(shown)), axis=0)
+    totals = weighted.groupby(np.digitize(said, edges[1:-1])).sum()
+    means = totals.div(totals["all"], axis=0)
     axes.plot(means["said"], means["happened"], marker="o", color=BLUE)
     _diagonal(
         axes,

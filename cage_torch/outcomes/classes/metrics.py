@@ -13,30 +13,35 @@ METRICS = {
     "log_loss": Metric("Log-loss", is_loss=True, unseen_error=3),
     "brier": Metric("Brier score", is_loss=True, unseen_error=1.5, brief=False),
 }
+PREDICTIVE_VALUES = {"ppv": Metric("PPV", brief=False), "npv": Metric("NPV", brief=False)}
 
 
 def score(
-    log_proba: np.ndarray, labels: np.ndarray, weights: np.ndarray | None = None, batches: np.ndarray | None = None
+    log_proba: np.ndarray,
+    labels: np.ndarray,
+    weights: np.ndarray | None = None,
+    batches: np.ndarray | None = None,
+    called: np.ndarray | None = None,
 ) -> dict[str, np.ndarray]:
     """Every metric, as [models] or [weightings]; NaN where the samples cannot define it.
 
     `log_proba` is [models, samples, classes], and `weights`, for one model, is [weightings, samples].
     With more than two classes, sensitivity, specificity and AUC are means of each class against the
     rest, and the Brier score sums over the classes. Given `batches`, the AUC counts only pairs from
-    one batch, and the calls are weighted so that a batch says nothing of the class.
+    one batch, and the calls are weighted so that a batch says nothing of the class. `called` is
+    [models, samples], and by default the most probable class.
     """
     weights = np.ones((1, len(labels))) if weights is None else weights
     classes = log_proba.shape[2]
-    truth, called = labels[:, None] == np.arange(classes), log_proba.argmax(2)
+    truth = labels[:, None] == np.arange(classes)
+    called = log_proba.argmax(2) if called is None else called
     present = np.flatnonzero(truth.any(0)).tolist()
     focus = [1] if classes == 2 else present
 
-    call_weights, blocks = weights, [np.arange(len(labels))]
-    if batches is not None and np.ptp(batches) > 0:
-        blocks = [np.flatnonzero(batches == batch) for batch in np.unique(batches)]
-        call_weights = weights * _overlap_weights(labels, blocks)
+    blocks = _blocks(len(labels), batches)
+    of_calls = weights * call_weights(labels, batches) if len(blocks) > 1 else weights
 
-    def mean(values: np.ndarray, among: np.ndarray | slice = slice(None), by: np.ndarray = call_weights) -> np.ndarray:
+    def mean(values: np.ndarray, among: np.ndarray | slice = slice(None), by: np.ndarray = of_calls) -> np.ndarray:
         counted = by[:, among]
         return (counted @ values[:, among].T).ravel() / counted.sum(1)
 
@@ -61,10 +66,14 @@ def score(
         }
 
 
-def _overlap_weights(labels: np.ndarray, blocks: list[np.ndarray]) -> np.ndarray:
-    """Each sample counts as much as its block holds of other classes."""
-    weights = np.empty(len(labels))
-    for block in blocks:
+def _blocks(samples: int, batches: np.ndarray | None) -> list[np.ndarray]:
+    return [np.arange(samples)] if batches is None else [np.flatnonzero(batches == each) for each in np.unique(batches)]
+
+
+def call_weights(labels: np.ndarray, batches: np.ndarray | None) -> np.ndarray:
+    """With several batches, each sample counts as much as its own holds of other classes."""
+    weights, blocks = np.ones(len(labels)), _blocks(len(labels), batches)
+    for block in blocks if len(blocks) > 1 else ():
         weights[block] = 1 - np.bincount(labels[block])[labels[block]] / len(block)
     return weights
 

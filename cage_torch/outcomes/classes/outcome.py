@@ -1,7 +1,7 @@
 """The outcome `Classes`."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,14 +13,15 @@ from cage_torch.errors import InputError, folded, listed, some
 from cage_torch.naming import option
 from cage_torch.outcomes.classes import metrics
 from cage_torch.outcomes.classes.labels import REST, choose_classes, guess_label, read_labels
-from cage_torch.outcomes.outcome import Observed, Outcome
+from cage_torch.outcomes.classes.listings import mistakes
+from cage_torch.outcomes.classes.operating_point import OperatingPoint
+from cage_torch.outcomes.classes.usefulness import predictive_values
+from cage_torch.outcomes.outcome import Bounded, Metric, Observed, Outcome
 from cage_torch.outcomes.question import Question
 from cage_torch.wording import Listing
 
 if TYPE_CHECKING:
     from cage_torch.drawing.picture import Picture
-
-MOST_MISTAKES_LISTED = 10
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class Classes(Outcome):
     names: tuple[Any, ...]  # of two, the positive one is last
     label: str | None = None
     label_pattern: str | None = None
+    point: OperatingPoint = field(default_factory=OperatingPoint)
 
     @property
     def positive(self) -> str | None:
@@ -110,7 +112,44 @@ class Classes(Outcome):
         weights: np.ndarray | None = None,
         batches: np.ndarray | None = None,
     ) -> dict[str, np.ndarray]:
-        return metrics.score(predicted, targets, weights, batches)
+        return metrics.score(predicted, targets, weights, batches, self.point.calls(predicted))
+
+    @property
+    def derived_metrics(self) -> Mapping[str, Metric]:
+        return {} if self.positive is None else metrics.PREDICTIVE_VALUES
+
+    def derive(self, found: Mapping[str, Bounded], targets: np.ndarray) -> dict[str, Bounded]:
+        if self.positive is None:
+            return {}
+        prevalence = targets.mean() if self.point.prevalence is None else self.point.prevalence[1]
+        return predictive_values(found["sensitivity"], found["specificity"], prevalence)
+
+    @property
+    def cut(self) -> np.ndarray:
+        return self.point.own_cut()
+
+    def at(self, cut: np.ndarray) -> "Classes":
+        return replace(self, point=OperatingPoint(tuple(cut.tolist()))) if len(cut) else self
+
+    def restate(self, predicted: np.ndarray) -> np.ndarray:
+        return self.point.restate(predicted)
+
+    @property
+    def calls_text(self) -> str:
+        """How calls are made, and for which population."""
+        point, sentences = self.point, []
+        if point.prevalence is not None:
+            shares = ", ".join(
+                f"{100 * share:.3g}% {name}" for name, share in zip(self.names, point.prevalence, strict=True)
+            )
+            sentences.append(f"Probabilities and predictive values are for a population of {shares}.")
+        if self.positive is not None:
+            sentences.append(f"The model calls {self.positive} above a probability of {point.threshold or 0.5:.3g}.")
+        elif point.cut is None:
+            sentences.append("The model calls the most probable class.")
+        else:
+            sentences.append("The model calls the class whose probability is the largest multiple of its share.")
+        return " ".join(sentences)
 
     def contrasts(self, targets: np.ndarray) -> np.ndarray:
         return np.eye(len(self.names))[targets, -len(self.effect_names) :]
@@ -134,7 +173,7 @@ class Classes(Outcome):
     def tabulate(self, predicted: np.ndarray, targets: np.ndarray | None = None) -> pd.DataFrame:
         names = np.array(self.names, object)
         table = pd.DataFrame(np.exp(predicted), columns=[f"probability_{name}" for name in self.names])
-        table.insert(0, "prediction", names[predicted.argmax(1)])
+        table.insert(0, "prediction", names[self.point.calls(predicted)])
         if targets is not None:
             table.insert(0, "label", names[targets])
             table["log_loss"] = -predicted[np.arange(len(targets)), targets]
@@ -161,28 +200,14 @@ class Classes(Outcome):
 
     def figures(self, predictions: Mapping[str, pd.DataFrame]) -> list["Picture"]:
         from cage_torch.outcomes.classes.figures import classifier_pictures
+        from cage_torch.outcomes.classes.usefulness_figures import usefulness_pictures
 
-        return classifier_pictures(predictions, self.stratum_names)
+        names = self.stratum_names
+        prevalence = dict(zip(names, self.point.prevalence or (), strict=False))
+        return classifier_pictures(predictions, names, prevalence) + usefulness_pictures(predictions, names, prevalence)
 
     def worst_predicted(self, predictions: pd.DataFrame) -> Listing:
-        tests = predictions.assign(
-            wrong=predictions["label"] != predictions["prediction"], probability=np.exp(-predictions["log_loss"])
-        )
-        samples = tests.groupby(["sample", "label"], as_index=False).agg(
-            wrong=("wrong", "sum"), tested=("wrong", "size"), share=("wrong", "mean"), right=("probability", "mean")
-        )
-        samples = samples[samples["wrong"] > 0].sort_values(["share", "right"], ascending=[False, True])
-        worst = samples.head(MOST_MISTAKES_LISTED)
-        rows = {
-            "Sample": worst["sample"],
-            "True class": worst["label"],
-            "Wrong": worst["wrong"].astype(str) + " of " + worst["tested"].astype(str),
-            "Mean probability of its true class": worst["right"].map("{:.2f}".format),
-        }
-        reading = "A sample that is wrong every time, and confidently, may be mislabelled or unusual."
-        if worst.empty:
-            reading = "No held-out sample was misclassified."
-        return Listing("Samples most often misclassified", reading, pd.DataFrame(rows))
+        return mistakes(predictions, self.stratum_names, self.point.prevalence)
 
 
 TWO_CLASSES = Classes((0, 1))

@@ -1,0 +1,83 @@
+"""Each training set's operating point, which is settled from that set's samples alone."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from cage_torch.folds import Stream, generator, k_folds
+from cage_torch.outcomes.classes.decision import Decision, OutOfFold
+from cage_torch.outcomes.classes.metrics import call_weights
+from cage_torch.outcomes.classes.operating_point import OperatingPoint, as_shares
+from cage_torch.outcomes.classes.outcome import Classes
+from cage_torch.outcomes.outcome import Outcome
+from cage_torch.study.dataset import Dataset
+from cage_torch.study.splits import Split
+
+FOLDS = 5
+# Fits one model to each split, and gives them in any order with its [samples, columns] for the test samples.
+Predict = Callable[[Sequence[Split]], Iterator[tuple[Split, np.ndarray]]]
+
+
+@dataclass(frozen=True)
+class Decider:
+    decision: Decision = field(default_factory=Decision)
+    balanced: bool = False  # whether, with no rule given, calls weigh the classes equally
+
+    def check(self, outcome: Outcome) -> None:
+        self.decision.check(outcome.stratum_names if isinstance(outcome, Classes) else [])
+
+    def outcomes(self, dataset: Dataset, splits: Sequence[Split], predict: Predict) -> list[Outcome]:
+        """The outcome as each split's model calls it."""
+        outcome = dataset.outcome
+        if not isinstance(outcome, Classes):
+            return [outcome] * len(splits)
+        learned = self._learn(dataset, splits, predict) if self.decision.is_learned else {}
+        decided: list[Outcome] = []
+        for split in splits:
+            shares = np.exp(split.training_set(dataset).null_prediction())
+            usual = OperatingPoint(cut=as_shares(shares) if self.balanced else None)
+            point = self.decision.applied_to(learned.get(split) or usual, outcome.stratum_names, shares)
+            decided.append(replace(outcome, point=point))
+        return decided
+
+    def _learn(self, dataset: Dataset, splits: Sequence[Split], predict: Predict) -> dict[Split, OperatingPoint | None]:
+        inner = {split: _inner_splits(dataset, split) for split in splits}
+        predicted = dict(predict([each for parts in inner.values() for each in parts]))
+        points = {}
+        for split, parts in inner.items():
+            if parts:
+                samples = np.concatenate([each.test for each in parts])
+                targets = dataset.targets[samples]
+                weights = call_weights(targets, dataset.batch_numbers[samples])
+                log_proba = np.concatenate([predicted[each] for each in parts])
+                points[split] = self.decision.learn(OutOfFold(log_proba, targets, weights))
+        return points
+
+    def describe(self, outcome: Outcome) -> str:
+        """A sentence or two, given the outcome as the final model calls it. It is empty if there is nothing to tell."""
+        if not isinstance(outcome, Classes) or outcome.point == OperatingPoint():
+            return ""
+        decision, sentences = self.decision, [outcome.calls_text]
+        if decision.is_learned:
+            (rule,) = decision.rules
+            sentences.append(
+                f"That threshold aims at a {rule} of {getattr(decision, rule):g}, and was found anew by "
+                "cross-validation inside each training set."
+            )
+        elif self.balanced and not decision.rules:
+            sentences.append("That weighs the classes equally.")
+        if outcome.point.prevalence is not None:
+            sentences.append("The losses and the accuracy remain those of this cohort's own mix.")
+        return " ".join(sentences)
+
+
+def _inner_splits(dataset: Dataset, split: Split) -> list[Split]:
+    """Folds of the training samples, less any that would leave a class with too few patients to learn from."""
+    strata, groups = dataset.strata[split.train], dataset.groups[split.train]
+    folds = k_folds(strata, groups, FOLDS, generator(split.seed, Stream.THRESHOLD))
+    return [
+        replace(split, train=split.train[folds != fold], test=split.train[folds == fold], seed=(*split.seed, fold))
+        for fold in range(folds.max() + 1)
+        if set(strata[folds != fold]) == set(strata) and len(set(groups[folds != fold])) > 1
+    ]
