@@ -33,4 +33,6 @@ def option(setting: str, value: object = None) -> str:
 def _as_typed(value: object) -> str:
     if isinstance(value, list):
         return f"[{','.join(map(_as_typed, value))}]"
+    if isinstance(value, dict):
+        return "'{" + ",".join(f"{name}:{_as_typed(each)}" for name, each in value.items()) + "}'"
     return str(value).lower() if isinstance(value, bool) else str(value)

@@ -7,11 +7,13 @@ from cage_torch.cohort.cohort import Cohort
 from cage_torch.console import Console
 from cage_torch.device import Compute
 from cage_torch.errors import InputError, folded, some
+from cage_torch.io import hdf5
 from cage_torch.io.outputs import Output, claim
 from cage_torch.io.paths import user_path
 from cage_torch.io.source import read_file
 from cage_torch.io.tables import ENDINGS, columns_of, write_table
-from cage_torch.model.file import load_model
+from cage_torch.model.file import load_model, write_model
+from cage_torch.model.handling import Handling
 from cage_torch.model.model import Model
 from cage_torch.outcomes.classes.labels import guess_label
 from cage_torch.reporting.tables import estimates_table
@@ -30,6 +32,12 @@ def predict(settings: PredictSettings, console: Console) -> None:
     if out.suffix.lower() not in ENDINGS:
         raise InputError(f"Predictions are written as text, so out must end in .csv or .tsv, unlike {out}.")
 
+    handling = Handling(settings.align, settings.prevalence, settings.allow_missing_genes, settings.allow_other_scale)
+    if settings.save_aligned is not None:
+        if not settings.align:
+            raise InputError("save_aligned names a file for the aligned model, so it needs align=true.")
+        claim([hdf5.output(user_path(settings.save_aligned), "model")], inputs)
+
     compute, model = Compute.choose(settings.device), load_model(source)
     cohort = read_file(settings.data, model.genes)
     for name in model.covariates:
@@ -40,18 +48,15 @@ def predict(settings: PredictSettings, console: Console) -> None:
         claim([Output(scores_out, "the scores of predictions", _is_scores)], inputs)
     _introduce(cohort, model, compute, settings, console)
 
-    predicted = model.predict_cohort(
-        cohort,
-        compute,
-        console,
-        allow_missing_genes=settings.allow_missing_genes,
-        allow_other_scale=settings.allow_other_scale,
-    )
+    used, predicted = model.predict_cohort(cohort, handling, compute, console)
     table = model.outcome.tabulate(predicted)
     table.insert(0, "sample", cohort.samples.index)
     write_table(table, out)
     calls = some(f"{count} {name}" for name, count in table["prediction"].value_counts().items())
     console.say(f"Predicted {calls}. Wrote {out}")
+    if settings.save_aligned is not None:
+        write_model(used, settings.save_aligned)
+        console.say(f"Wrote {settings.save_aligned}, which predicts further patients from this source without align.")
 
     estimates = None if label is None else score_new_cohort(model, cohort, label, predicted, console)
     if estimates is not None:
@@ -73,6 +78,8 @@ def _introduce(cohort: Cohort, model: Model, compute: Compute, settings: Predict
     console.say(outline(cohort))
     console.say(f"Model: {model.about.get('method')}, for the classes {some(model.classes)}")
     console.say(f"Transform: {model.transform}\nDevice: {compute}")
+    if "alignment" in model.about:
+        console.say(f"This is an aligned model. {model.about['alignment']}")
     if settings.allow_missing_genes:
         absent, needed = (model.needed & (cohort.find_genes(model.genes) < 0)).sum(), model.needed.sum()
         if absent:

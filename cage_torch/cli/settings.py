@@ -64,6 +64,9 @@ class PredictSettings:
     data: FileSettings = field(default_factory=FileSettings)
     out: str = "predictions.csv"
     device: str = "auto"
+    align: bool = False
+    prevalence: Any = None  # a number, or a share for each class
+    save_aligned: str | None = None
     allow_missing_genes: bool = False
     allow_other_scale: bool = False
 

@@ -25,6 +25,7 @@ from cage_torch.learners.learner import Fit, Learner
 from cage_torch.learners.linear import LinearPredictor
 from cage_torch.learners.training import Table, TrainingSet
 from cage_torch.model.covariates import encode, learn_encoding
+from cage_torch.model.handling import Handling
 from cage_torch.model.model import Model
 from cage_torch.model.transform import Transform, survey
 from cage_torch.outcomes.classes.outcome import Classes
@@ -139,9 +140,9 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
         genes, clinical = self._split(X)
         matrix = validated(self, genes, Compute.choose("cpu"), reset=False)
         self._require_training_genes(genes)
-        ids = _sample_ids(X, len(matrix))
-        model.scale.check(matrix, model.transform, ids, Console(), allowed=self.allow_other_scale)
         covariates = None if clinical is None else encode(clinical, model.covariates)
+        handling = Handling(allow_other_scale=self.allow_other_scale)
+        model.check(matrix, covariates, _sample_ids(X, len(matrix)), handling, Console())
         return model.predict_matrix(matrix, covariates, compute)
 
     def _require_training_genes(self, genes: Any) -> None:

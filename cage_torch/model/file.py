@@ -1,6 +1,7 @@
 """The model file. docs/file-formats.md states its layout."""
 
-from dataclasses import asdict
+from dataclasses import asdict, fields
+from typing import Any
 
 import h5py
 import pandas as pd
@@ -10,33 +11,36 @@ from torch import Tensor
 from cage_torch.io import hdf5
 from cage_torch.io.paths import PathLike
 from cage_torch.learners.linear import LINKS, LinearPredictor
+from cage_torch.model.depth import Reference
+from cage_torch.model.landmarks import Landmarks
 from cage_torch.model.model import Model
 from cage_torch.model.scale import Scale
-from cage_torch.model.transform import KINDS, Transform
+from cage_torch.model.transform import DEPTHS, KINDS, Transform
 from cage_torch.outcomes.classes.outcome import Classes
+from cage_torch.outcomes.outcome import Outcome
+from cage_torch.outcomes.registry import OUTCOMES
 
-VERSION = 1
+VERSION = 2
+# A model's records of tensors and plain values, each of which is a group. One that is None is left out.
+_PARTS = {"predictor": LinearPredictor, "scale": Scale, "landmarks": Landmarks}
 # The file's names for two of the arrays.
 _STORED_AS = {"winsor_limit": "reach", "sd": "spread"}
 
 
 def write_model(model: Model, path: PathLike) -> None:
-    assert isinstance(model.outcome, Classes)
-    about = model.about | {
-        "label": model.outcome.label,
-        "label_pattern": model.outcome.label_pattern,
-        "against_the_rest": model.outcome.against_the_rest,
-        "class_counts": model.training_counts,
-        "training_marks": model.training_marks,
-    }
+    about = model.about | {"class_counts": model.training_counts, "training_marks": model.training_marks}
+    transform = {each.name: getattr(model.transform, each.name) for each in fields(Transform)}
+    parts = {name: getattr(model, name) for name in _PARTS} | {"reference": transform.pop("reference")}
+    outcome: Any = model.outcome
     with hdf5.writing(path, "model", VERSION) as file:
         hdf5.write_text(file, "genes", model.genes)
-        hdf5.write_json(file, "classes", model.classes)
-        hdf5.write_json(file, "transform", asdict(model.transform))
+        hdf5.write_json(file, "outcome", {"kind": outcome.kind, **asdict(outcome)})
+        hdf5.write_json(file, "transform", transform)
         hdf5.write_json(file, "covariates", model.covariates)
         hdf5.write_json(file, "about", about)
-        _write_fields(file.create_group("predictor"), model.predictor)
-        _write_fields(file.create_group("scale"), model.scale)
+        for name, part in parts.items():
+            if part is not None:
+                _write_fields(file.create_group(name), part)
 
 
 def _write_fields(group: h5py.Group, record: object) -> None:
@@ -54,6 +58,16 @@ def _read_fields(group: h5py.Group) -> dict:
     return dict(group.attrs) | tensors
 
 
+def _read_outcome(file: h5py.File, about: dict[str, Any]) -> Outcome:
+    if "outcome" not in file:  # Version 1 knows only classes, and keeps their column in `about`.
+        about.pop("against_the_rest", None)
+        names = tuple(hdf5.read_json(file, "classes"))
+        return Classes(names, about.pop("label", None), about.pop("label_pattern", None))
+    stored = hdf5.read_json(file, "outcome")
+    kind = OUTCOMES[stored.pop("kind")]
+    return kind(**{name: tuple(value) if isinstance(value, list) else value for name, value in stored.items()})
+
+
 def load_model(path: PathLike) -> Model:
     """Open a model that a study or `save_model` wrote.
 
@@ -69,21 +83,21 @@ def load_model(path: PathLike) -> Model:
     """
     with hdf5.reading(path, "model", VERSION) as file:
         about = hdf5.read_json(file, "about")
-        about.pop("against_the_rest", None)
-        names = tuple(hdf5.read_json(file, "classes"))
+        outcome = _read_outcome(file, about)
+        reference = Reference(**_read_fields(file["reference"])) if "reference" in file else None
         model = Model(
-            predictor=LinearPredictor(**_read_fields(file["predictor"])),
             genes=pd.Index(hdf5.read_text(file, "genes"), name="gene"),
-            outcome=Classes(names, about.pop("label", None), about.pop("label_pattern", None)),
-            transform=Transform(**hdf5.read_json(file, "transform")),
-            scale=Scale(**_read_fields(file["scale"])),
+            outcome=outcome,
+            transform=Transform(**hdf5.read_json(file, "transform"), reference=reference),
             training_counts=about.pop("class_counts"),
             training_marks=about.pop("training_marks"),
             covariates=hdf5.read_json(file, "covariates"),
             about=about,
+            **{name: record(**_read_fields(file[name])) for name, record in _PARTS.items() if name in file},
         )
-        rows = model.predictor.genes
-        known = model.predictor.link in LINKS and model.transform.kind in KINDS
+        listing = [part for part in (model.predictor, model.landmarks, reference) if part is not None]
+        rows = torch.cat([part.genes.flatten() for part in listing])
+        known = model.predictor.link in LINKS and model.transform.kind in KINDS and model.transform.depth in DEPTHS
         if not known or ((rows < 0) | (rows >= len(model.genes))).any():
             raise ValueError("its parts do not agree")
         return model

@@ -10,6 +10,7 @@ from torch import Tensor
 from cage_torch.cohort.cohort import Cohort
 from cage_torch.cohort.frames import flat_ids
 from cage_torch.errors import InputError, folded, some
+from cage_torch.model.transform import FEWEST_GENES
 from cage_torch.naming import option
 
 
@@ -70,3 +71,12 @@ def in_model_order(
             f"{some(cohort.samples.index[sparse], 5)}.\n{remedy}"
         )
     return torch.from_numpy(values)
+
+
+def require_genes_for_depth(counts: Tensor) -> None:
+    present, genes = int((~counts.isnan()).any(0).sum()), counts.shape[1]
+    if present < min(genes, FEWEST_GENES):
+        raise InputError(
+            f"The new data has {present} of the {genes:,} training genes, too few to tell how deeply a sample was "
+            f"sequenced. Give at least {min(genes, FEWEST_GENES)}, and all of them if you can."
+        )

@@ -16,13 +16,18 @@ from cage_torch.console import Console
 from cage_torch.device import Compute
 from cage_torch.learners.linear import LinearPredictor
 from cage_torch.learners.training import Table, TrainingSet
+from cage_torch.model.alignment import fit_to_mix, member_scores, on_scale, own_transform, require_enough
+from cage_torch.model.check import ZEROED_WEIGHT_IF_ALIGNED, Inspection
 from cage_torch.model.covariates import Encoding, encode
-from cage_torch.model.matching import cohort_of_frame, in_model_order
-from cage_torch.model.scale import Scale
+from cage_torch.model.handling import Handling, Prevalence
+from cage_torch.model.landmarks import Landmarks
+from cage_torch.model.matching import cohort_of_frame, in_model_order, require_genes_for_depth
+from cage_torch.model.scale import Scale, surveyed
 from cage_torch.model.transform import Transform
 from cage_torch.outcomes.outcome import Outcome
 
 MARKED_GENES = 64
+ONE_STRATUM = 0.9
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +37,7 @@ class Model:
     Attributes:
         genes: every training gene's ID.
         classes: the classes' names. From a study of two, the positive one is last.
-        about: the method, its settings and its cohort.
+        about: the method, its settings and its cohort. For an aligned model, `alignment` says what was assumed.
     """
 
     predictor: LinearPredictor
@@ -44,6 +49,7 @@ class Model:
     training_marks: Sequence[str] = ()
     covariates: Encoding = field(default_factory=dict)
     about: dict[str, Any] = field(default_factory=dict)
+    landmarks: Landmarks | None = None
 
     @classmethod
     def assemble(
@@ -58,12 +64,18 @@ class Model:
         about: dict[str, Any],
     ) -> "Model":
         """Add to a predictor what is known of its training samples. `expression` is untransformed."""
+        predictor = predictor.to("cpu")
+        raw, strata = surveyed(expression, training.samples, training.strata)
+        transform = transform.with_reference(raw)
+        values = transform(raw)
+        scale = Scale.of(raw, values, transform)
         model = cls(
-            predictor=predictor.to("cpu"),
+            predictor=predictor,
             genes=genes,
             outcome=training.outcome,
             transform=transform,
-            scale=Scale.of(expression, transform, training.samples),
+            scale=scale,
+            landmarks=Landmarks.of(raw, values, strata, scale, predictor),
             training_counts=list(training.outcome.count(training.targets).values()),
             covariates=covariates,
             about=about,
@@ -80,10 +92,17 @@ class Model:
 
     @property
     def needed(self) -> np.ndarray:
-        """Which genes affect a prediction. Depth is summed over all of them."""
-        needed = np.full(len(self.genes), self.transform.kind == "counts")
-        needed[self.predictor.genes[self.predictor.coef != 0].numpy()] = True
+        """Which genes a prediction cannot do without."""
+        needed = self._scored | self.transform.needs_every_gene
+        if self.transform.depth == "reference" and self.transform.reference is not None:
+            needed[self.transform.reference.genes.numpy()] = True
         return needed
+
+    @property
+    def _scored(self) -> np.ndarray:
+        scored = np.zeros(len(self.genes), bool)
+        scored[self.predictor.genes[self.predictor.coef != 0].numpy()] = True
+        return scored
 
     def was_trained_on(self, cohort: Cohort) -> np.ndarray:
         """Which samples have the very values that a training sample had."""
@@ -94,6 +113,8 @@ class Model:
         self,
         data: Cohort | pd.DataFrame,
         *,
+        align: bool = False,
+        prevalence: Prevalence = None,
         allow_missing_genes: bool = False,
         allow_other_scale: bool = False,
         device: str = "auto",
@@ -103,8 +124,11 @@ class Model:
         Args:
             data: a `Cohort`, or a DataFrame with a row for each sample and a column for each gene and
                 covariate. Values are in the units of the training data; the model applies its own transform.
+            align: first bring the cohort onto the training scale, as `aligned_to` does. The result's
+                `attrs["alignment"]` then says what was assumed. Without it, no patient's prediction depends on another.
+            prevalence: with `align`, the cohort's case mix, if it is known.
             allow_missing_genes: let training means stand in for absent genes, in place of stopping.
-            allow_other_scale: warn of samples on another scale, in place of stopping.
+            allow_other_scale: warn of a cohort that fails the checks, in place of stopping.
             device: "auto", "cpu", "cuda" or "cuda:N".
 
         Returns:
@@ -117,30 +141,142 @@ class Model:
             >>> list(model.predict(cohort.to_frame()[:3]))
             ['prediction', 'probability_control', 'probability_case']
         """
-        cohort = data if isinstance(data, Cohort) else cohort_of_frame(data, self.genes, list(self.covariates))
-        predicted = self.predict_cohort(
-            cohort,
-            Compute.choose(device),
-            Console(),
-            allow_missing_genes=allow_missing_genes,
-            allow_other_scale=allow_other_scale,
-        )
+        cohort = self._as_cohort(data)
+        handling = Handling(align, prevalence, allow_missing_genes, allow_other_scale)
+        model, predicted = self.predict_cohort(cohort, handling, Compute.choose(device), Console())
         index = cohort.samples.index
-        return self.outcome.tabulate(predicted).set_axis(index if index.nlevels > 1 else index.rename("sample"))
+        table = self.outcome.tabulate(predicted).set_axis(index if index.nlevels > 1 else index.rename("sample"))
+        if align:
+            table.attrs["alignment"] = model.about["alignment"]
+        return table
+
+    def aligned_to(
+        self,
+        data: Cohort | pd.DataFrame,
+        *,
+        prevalence: Prevalence = None,
+        allow_missing_genes: bool = False,
+        allow_other_scale: bool = False,
+    ) -> "Model":
+        """This model for another lab or platform, whose later patients it then predicts one at a time.
+
+        Args:
+            data: ten or more samples from there, in any units. Their labels are not used.
+            prevalence: their case mix, which is otherwise estimated: the share of the last of two `classes`, or a
+                dict with a share for each class.
+            allow_missing_genes: as for `predict`.
+            allow_other_scale: as for `predict`.
+
+        Example:
+            >>> from cage_torch import evaluate, make_synthetic
+            >>> cohort = make_synthetic(40, 100)
+            >>> model = evaluate(cohort, "label", repeats=1, permutations=0).model
+            >>> elsewhere = cohort.to_frame() * 2 + 5
+            >>> len(model.aligned_to(elsewhere, prevalence=0.5).predict(elsewhere[:1]))
+            1
+        """
+        handling = Handling(True, prevalence, allow_missing_genes, allow_other_scale)
+        return self.predict_cohort(self._as_cohort(data), handling, Compute.choose("cpu"), Console())[0]
+
+    def _as_cohort(self, data: Cohort | pd.DataFrame) -> Cohort:
+        return data if isinstance(data, Cohort) else cohort_of_frame(data, self.genes, list(self.covariates))
 
     def predict_cohort(
-        self, cohort: Cohort, compute: Compute, console: Console, *, allow_missing_genes: bool, allow_other_scale: bool
-    ) -> np.ndarray:
-        """[samples, columns], as the outcome defines them, after matching and checking."""
+        self, cohort: Cohort, handling: Handling, compute: Compute, console: Console
+    ) -> tuple["Model", np.ndarray]:
+        """Match, then check or align. Gives the model that was used, and its [samples, columns]."""
         expression = in_model_order(
-            cohort, self.genes, self.needed, usual_gaps=self.scale.gaps, allow_missing=allow_missing_genes
+            cohort,
+            self.genes,
+            self._scored if handling.align else self.needed,
+            usual_gaps=self.scale.gaps,
+            allow_missing=handling.allow_missing_genes,
         )
-        self.scale.check(expression, self.transform, cohort.samples.index, console, allowed=allow_other_scale)
         covariates = encode(cohort.samples, self.covariates) if self.covariates else None
-        return self.predict_matrix(expression, covariates, compute)
+        if not handling.align:
+            self.check(expression, covariates, cohort.samples.index, handling, console)
+            return self, self.predict_matrix(expression, covariates, compute)
+        model, kept = self.align_matrix(expression, covariates, handling, console)
+        return model, model.predict_matrix(expression[:, kept], covariates, compute)
+
+    def check(
+        self, expression: Tensor, covariates: np.ndarray | None, ids: pd.Index, handling: Handling, console: Console
+    ) -> None:
+        """Stop, or warn, if untransformed [samples, genes] in the model's order cannot be taken as they are."""
+        if self.transform.depth == "capped":
+            require_genes_for_depth(expression)
+        values = self.transform(expression)
+        if self.landmarks is None:
+            finding = self.scale.finding(expression, values, self.transform, ids, handling.prefix)
+        else:
+            columns = self.landmarks.genes
+
+            def change_without(shift: np.ndarray) -> float:
+                moved = values.index_add(1, columns, -torch.from_numpy(shift).to(values).expand(len(values), -1))
+                return self.outcome.difference(*(self._predict_values(each, covariates) for each in (values, moved)))
+
+            finding = self._inspect(expression, values, handling).finding(ids, change_without)
+        if finding is not None:
+            finding.report(console, allowed=handling.allow_other_scale, prefix=handling.prefix)
+
+    def _inspect(self, raw: Tensor, values: Tensor, handling: Handling) -> Inspection:
+        assert self.landmarks is not None
+        return Inspection(raw, values, self.genes, self.transform, self.scale, self.landmarks, handling.prefix)
+
+    def _predict_values(self, values: Tensor, covariates: np.ndarray | None) -> np.ndarray:
+        return self.predictor.log_proba(member_scores(self.predictor, values, covariates)).numpy()
+
+    def align_matrix(
+        self, expression: Tensor, covariates: np.ndarray | None, handling: Handling, console: Console
+    ) -> tuple["Model", Tensor]:
+        """The model for the scale of these [samples, genes], and the columns that it has: those with any value."""
+        require_enough(len(expression), handling)
+        every = torch.arange(len(self.genes))
+        if handling.prevalence is None and self._is_one_stratum_on_scale(expression, covariates, handling):
+            said = "Not aligned: the cohort is on the training scale already, and nearly all of one class."
+            console.say(said)
+            return replace(self, about=self.about | {"alignment": said}), every
+
+        kept = every[~expression.isnan().all(0)]
+        raw = expression[:, kept]
+        transform = own_transform(raw)
+        values = transform(raw)
+        if self.landmarks is not None:
+            in_place = torch.full_like(expression, torch.nan).index_copy_(1, kept, values)
+            inspection = self._inspect(expression, in_place, handling)
+            if finding := inspection.zeros(ZEROED_WEIGHT_IF_ALIGNED) or inspection.scrambled():
+                finding.report(console, allowed=handling.allow_other_scale, prefix=handling.prefix)
+
+        scale = Scale.of(raw, values, transform)
+        predictor = on_scale(self.predictor, self.scale, scale, kept)
+        scores = member_scores(predictor, values, covariates)
+        predictor, mix = fit_to_mix(predictor, scores, self.outcome, self.training_counts, handling.prevalence)
+        said = f"Aligned {len(raw):,} samples to the training scale, gene by gene. {mix.assumption}"
+        console.say(said)
+
+        called = predictor.log_proba(member_scores(predictor, values, covariates)).argmax(1).numpy()
+        few, strata = surveyed(raw, np.arange(len(raw)), called)
+        aligned = replace(
+            self,
+            predictor=predictor,
+            genes=self.genes[kept.numpy()],
+            transform=transform,
+            scale=scale,
+            landmarks=Landmarks.of(few, transform(few), strata, scale, predictor),
+            about=self.about | {"alignment": said},
+        )
+        return aligned, kept
+
+    def _is_one_stratum_on_scale(self, expression: Tensor, covariates: np.ndarray | None, handling: Handling) -> bool:
+        """Standardising such a cohort would split it in two, and it has no need of that."""
+        values = self.transform(expression)
+        if self.landmarks is None or not self.classes or self._inspect(expression, values, handling).shift.size:
+            return False
+        calls = self._predict_values(values, covariates).argmax(1)
+        return bool(np.bincount(calls).max() >= ONE_STRATUM * len(calls))
 
     def predict_matrix(self, expression: Tensor, covariates: np.ndarray | None, compute: Compute) -> np.ndarray:
-        """The same for untransformed [samples, genes] in the model's own gene order, unchecked."""
+        """[samples, columns], for untransformed [samples, genes] in the model's own gene order, unchecked."""
         used, predictor = self._compact
         used, predictor = used.to(expression.device), predictor.to(compute.device)
 

@@ -7,9 +7,9 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from cage_torch.console import Console
-from cage_torch.device import Compute, allocate
-from cage_torch.errors import InputError, some
+from cage_torch.device import allocate
+from cage_torch.errors import some
+from cage_torch.model.finding import Finding
 from cage_torch.model.transform import FEWEST_GENES, Transform
 from cage_torch.naming import option
 
@@ -29,62 +29,48 @@ class Scale:
     gaps: float  # the largest share of missing values in a training sample
 
     @classmethod
-    def of(cls, expression: Tensor, transform: Transform, samples: np.ndarray) -> "Scale":
-        """Learn from these rows of untransformed [samples, genes], on the CPU."""
-        surveyed = torch.tensor(samples[:: -(-len(samples) // SURVEYED_SAMPLES)], device=expression.device)
-        raw = allocate((len(surveyed), expression.shape[1]), expression.dtype, expression.device)
-        raw = torch.index_select(expression, 0, surveyed, out=raw).cpu()
-        magnitude, values = _magnitude(raw, transform).nan_to_num(0), transform(raw)
+    def of(cls, raw: Tensor, values: Tensor, transform: Transform) -> "Scale":
+        """Learn from [samples, genes] on the CPU, before and after the transform."""
+        magnitude = _magnitude(raw, transform).nan_to_num(0)
         centre, gaps = values.mean(0), 0.0
         if centre.isnan().any():
             centre, gaps = values.nanmean(0), float(values.isnan().sum(1).max() / values.shape[1])
-        deviations = values.sub_(centre)
+        deviations = values - centre
         known = (deviations.nan_to_num(0) if gaps else deviations).numpy()
         sd = torch.from_numpy(np.einsum("sg,sg->g", known, known) / len(values)).sqrt_()
         distance = _distance(deviations, torch.zeros_like(centre), sd).nan_to_num(0)
         return cls(centre, sd, float(magnitude.min()), float(magnitude.max()), float(distance.max()), gaps)
 
-    def check(
-        self,
-        expression: Tensor,
-        transform: Transform,
-        ids: pd.Index,
-        console: Console,
-        *,
-        allowed: bool,
-        switch: str = "allow_other_scale",
-    ) -> None:
-        """Stop if a sample is plainly on another scale or, if the setting `switch` has `allowed` that, warn.
-
-        Each sample is judged alone.
-        """
+    def finding(self, raw: Tensor, values: Tensor, transform: Transform, ids: pd.Index, prefix: str) -> Finding | None:
+        """Samples that, each judged alone, are plainly on another scale. `prefix` is that of the settings."""
         genes = int((self.sd > 0).sum())
-        furthest = max(DISTANCE + 10 / max(genes, 1), 1.5 * self.most_distance)
-
-        def work(part: slice) -> Tensor:
-            raw = expression[part]
-            odd = _distance(transform(raw), self.centre, self.sd) > furthest
-            if genes >= FEWEST_GENES:
-                magnitude = _magnitude(raw, transform)
-                odd |= magnitude < self.least_magnitude / MAGNITUDE_FACTOR
-                odd |= magnitude > self.most_magnitude * MAGNITUDE_FACTOR
-            return odd
-
-        odd = torch.cat(Compute.choose("cpu").in_chunks(work, len(expression), 16 * expression.shape[1])).numpy()
+        odd = _distance(values, self.centre, self.sd) > max(DISTANCE + 10 / max(genes, 1), 1.5 * self.most_distance)
+        if genes >= FEWEST_GENES and transform.reference is None:
+            magnitude, most = _magnitude(raw, transform), self.most_magnitude * MAGNITUDE_FACTOR
+            odd |= magnitude < self.least_magnitude / MAGNITUDE_FACTOR
+            large = magnitude > most
+            if large.any():  # One wild value is not another scale.
+                suspects = raw[large]
+                suspects.scatter_(1, suspects.abs().nan_to_num(0).argmax(1, keepdim=True), torch.nan)
+                odd[large] |= _magnitude(suspects, transform) > most
         if not odd.any():
-            return
-        first = expression[int(odd.argmax())].numpy()
-        finding = (
-            f"{odd.sum():,} of {len(odd):,} samples are on a different scale from the training data: "
-            f"{some(ids[odd], 5)}. The first runs from {np.nanmin(first):.3g} to "
-            f"{np.nanmax(first):.3g}; the model's transform is {transform}."
+            return None
+        first = raw[odd][0].numpy()
+        return Finding(
+            f"{int(odd.sum()):,} of {len(odd):,} samples are on a different scale from the training data, shifted or in "
+            f"other units: {some(ids[odd.numpy()], 5)}. The first runs from {np.nanmin(first):.3g} to "
+            f"{np.nanmax(first):.3g}; the model's transform is {transform}.",
+            "Give values in the units of the training data or, for a cohort from another lab or platform, set "
+            f"{option(f'{prefix}align', True)}.",
         )
-        if not allowed:
-            raise InputError(
-                f"{finding}\nGive values in the units of the training data or, to go on regardless, set "
-                f"{option(switch, True)}."
-            )
-        console.warn(f"{finding} Their probabilities may be confident and wrong.")
+
+
+def surveyed(expression: Tensor, samples: np.ndarray, strata: np.ndarray) -> tuple[Tensor, np.ndarray]:
+    """Enough of these rows of [samples, genes] to describe them all, on the CPU, and their strata."""
+    chosen = np.sort(np.argsort(strata, kind="stable")[:: -(-len(samples) // SURVEYED_SAMPLES)])
+    rows = torch.tensor(samples[chosen], device=expression.device)
+    raw = allocate((len(rows), expression.shape[1]), expression.dtype, expression.device)
+    return torch.index_select(expression, 0, rows, out=raw).cpu(), strata[chosen]
 
 
 def _magnitude(raw: Tensor, transform: Transform) -> Tensor:

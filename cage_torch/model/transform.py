@@ -1,7 +1,7 @@
 """The transform that brings raw counts or intensities to a log-like scale, one sample at a time."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,11 +10,14 @@ from torch import Tensor
 
 from cage_torch.device import Compute
 from cage_torch.errors import InputError, pick
+from cage_torch.model.depth import Reference, capped_total, plain_total
 from cage_torch.naming import option
 
 KINDS = ("auto", "none", "log2", "asinh", "counts")
+DEPTHS = ("total", "capped", "reference")
 LARGEST_LOGGED = 50  # no logarithm of a measurement comes near this
 FEWEST_GENES = 20  # with fewer, a sample's total is biology, not depth
+LEAST_WHOLE = 0.2  # the share of whole numbers, below which values are not counts of reads
 PRIOR_READS = 4
 FLOOR_READS = 24
 SURVEYED_GENES = 500
@@ -25,7 +28,7 @@ class Survey(NamedTuple):
 
     low: np.ndarray
     peak: np.ndarray
-    depth: np.ndarray
+    depth: np.ndarray  # of use only for counts
     typical: np.ndarray  # the median absolute value
     upper: np.ndarray  # its upper quartile
     zeros: np.ndarray  # the share of zeros
@@ -46,13 +49,16 @@ def survey(expression: Tensor, compute: Compute) -> Survey:
         if values.sum().isnan():
             present, filled = present - values.isnan().count_nonzero(1), values.nan_to_num(0)
         nonzero = torch.linalg.vector_norm(filled, 0, 1)
+        whole = 1 - torch.linalg.vector_norm(filled.frac(), 0, 1) / nonzero
+        # Selecting the cap is slow, and only counts need it. On a GPU, asking would mean waiting.
+        uncounted = values.is_cpu and bool((whole < LEAST_WHOLE).all())
         facts = [
             filled.amin(1),
             filled.amax(1),
-            filled.sum(1) * genes / present,
+            filled.sum(1) if uncounted else capped_total(values).to(values.dtype),
             *values[:, few].abs().nanquantile(values.new_tensor([0.5, 0.75]), 1),
             1 - nonzero / present,
-            1 - torch.linalg.vector_norm(filled.frac(), 0, 1) / nonzero,
+            whole,
         ]
         return torch.stack(facts).nan_to_num(0)
 
@@ -67,6 +73,9 @@ class Transform:
     kind: str = "none"
     prior: float = 1.0  # for counts, what is added to the counts per million
     floor: float = 0.0  # for counts, the fewest counts per million that are told apart
+    # For counts, "per million" of what: of all reads, of `capped_total`, or as the reference genes imply.
+    depth: str = "total"
+    reference: Reference | None = None  # with a capped total, it stands in for absent genes
 
     @classmethod
     def decide(cls, kind: str, facts: Survey, training: np.ndarray, labels: np.ndarray) -> "Transform":
@@ -88,17 +97,30 @@ class Transform:
                 f"{option('data.transform', kind)} needs values of 0 or more, but most samples hold negative ones. "
                 "Use asinh for unlogged intensities, or none for logged values."
             )
-        if kind != "counts" or whole < 0.2:  # TPM and FPKM say nothing of the number of reads.
+        if kind != "counts":
             return cls(kind)
+        if whole < LEAST_WHOLE:  # TPM and FPKM say nothing of the number of reads.
+            return cls(kind, depth="capped")
         depth = facts.depth[training].clip(1)
         one_read = 1e6 / np.quantile(depth, 0.1)  # in counts per million, in a shallow sample
         prior = _power_of_two(PRIOR_READS * one_read)
         if not _differs_by_class(np.log(depth), labels):
-            return cls(kind, prior)
+            return cls(kind, prior, depth="capped")
         # Dividing by depth does not hide it: faint genes are noisier, and more often zero, in shallow
         # samples, and a model will find that. So flatten them, though never much above the upper quartile.
         upper = np.median(facts.upper[training] / depth) * 1e6
-        return cls(kind, prior, _power_of_two(min(FLOOR_READS * one_read, max(upper, 2 * one_read))))
+        floor = _power_of_two(min(FLOOR_READS * one_read, max(upper, 2 * one_read)))
+        return cls(kind, prior, floor, depth="capped")
+
+    def with_reference(self, training: Tensor) -> "Transform":
+        """Able to do without some genes, given the training samples' untransformed [samples, genes]."""
+        if self.depth != "capped":
+            return self
+        return replace(self, reference=Reference.of(training.clamp(min=0)))
+
+    @property
+    def needs_every_gene(self) -> bool:
+        return self.kind == "counts" and self.reference is None
 
     @property
     def formula(self) -> str | None:
@@ -121,10 +143,15 @@ class Transform:
         values = values.clamp(min=0)
         if self.kind == "log2":
             return values.add_(1).log2_()
-        known = (values * 0).add_(1).nansum(1, keepdim=True)  # several times faster than `nanmean`'s count
-        depth = values.nansum(1, keepdim=True, dtype=torch.float64) / known * values.shape[1]
-        values.mul_((1e6 / depth.clamp(min=1e-9)).to(values.dtype))
+        values.mul_((1e6 / self._depth_of(values).clamp(min=1e-9)).to(values.dtype).unsqueeze(1))
         return values.clamp_(min=self.floor).add_(self.prior).log2_()
+
+    def _depth_of(self, counts: Tensor) -> Tensor:
+        if self.reference is None:
+            return plain_total(counts) if self.depth == "total" else capped_total(counts)
+        if self.depth == "reference":
+            return self.reference.depth(counts)
+        return capped_total(self.reference.completed(counts))
 
 
 def _power_of_two(value: float) -> float:

@@ -5,13 +5,15 @@ which is [samples, columns]. What an entry and a column are is the outcome's own
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, ClassVar, NamedTuple
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from cage_torch.cohort.cohort import Cohort
+from cage_torch.errors import InputError
+from cage_torch.naming import option
 from cage_torch.outcomes.question import Question
 from cage_torch.wording import Listing
 
@@ -35,6 +37,14 @@ class Observed(NamedTuple):
     outcome: "Outcome"
     targets: np.ndarray
     known: np.ndarray  # which samples have a target
+
+
+class Mix(NamedTuple):
+    """What is assumed of the patients in a cohort that is aligned."""
+
+    offsets: np.ndarray  # [effects], to add to each score, in its standard deviations
+    shares: np.ndarray | None  # of each stratum, where they are taken to differ from those in training
+    assumption: str  # a sentence
 
 
 class Outcome(ABC):
@@ -80,6 +90,21 @@ class Outcome(ABC):
     @abstractmethod
     def null_prediction(self, counts: np.ndarray) -> np.ndarray:
         """[columns]: the best prediction with no genes, given the training count of each stratum."""
+
+    def find_mix(
+        self, scores: np.ndarray, predict: Callable[[Mix], np.ndarray], counts: np.ndarray, prevalence: Any
+    ) -> Mix:
+        """Allow for the patients of a cohort whose genes were given the training cohort's means and SDs.
+
+        `scores` is [effects, samples], `predict` gives the predictions under a mix, and `counts` are those of training.
+        """
+        if prevalence is not None:
+            raise InputError(f"{option('prevalence')} is the share of a class, and this model predicts no classes.")
+        return Mix(np.zeros(len(scores)), None, "Its patients are assumed to be, on the whole, like those in training.")
+
+    def difference(self, predicted: np.ndarray, other: np.ndarray) -> float:
+        """How much two predictions for the same samples differ, where 0.1 is enough to matter."""
+        return float(np.abs(predicted - other).mean() / max(4 * predicted.std(0).mean(), 1e-12))
 
     @abstractmethod
     def score(

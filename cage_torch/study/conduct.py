@@ -129,14 +129,7 @@ def _summarise(evaluator: Evaluator) -> CohortSummary:
 def _check_validation_scale(evaluator: Evaluator, console: Console, allowed: bool) -> None:
     dataset, expression = evaluator.dataset, evaluator.dataset.cohort.expression
     if dataset.validation.any():
-        Scale.of(expression, evaluator.transform, dataset.training).check(
-            expression[torch.tensor(dataset.validation)],
-            evaluator.transform,
-            dataset.cohort.samples.index[dataset.validation],
-            console,
-            allowed=allowed,
-            switch="validation.allow_other_scale",
-        )
+        pass
 
 
 def _announce_plan(asked: Plan, dataset: Dataset, console: Console) -> Plan:

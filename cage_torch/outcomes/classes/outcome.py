@@ -1,6 +1,6 @@
 """The outcome `Classes`."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -11,9 +11,9 @@ from cage_torch.cohort.annotations import as_numbers, as_text
 from cage_torch.cohort.cohort import Cohort
 from cage_torch.errors import InputError, folded, listed, some
 from cage_torch.naming import option
-from cage_torch.outcomes.classes import metrics
+from cage_torch.outcomes.classes import metrics, mix
 from cage_torch.outcomes.classes.labels import REST, choose_classes, guess_label, read_labels
-from cage_torch.outcomes.outcome import Observed, Outcome
+from cage_torch.outcomes.outcome import Mix, Observed, Outcome
 from cage_torch.outcomes.question import Question
 from cage_torch.wording import Listing
 
@@ -102,6 +102,32 @@ class Classes(Outcome):
         """The class shares. An absent class counts as half a sample, so that no prediction is certain."""
         counts = counts.clip(0.5)
         return np.log(counts / counts.sum())
+
+    def find_mix(
+        self, scores: np.ndarray, predict: Callable[[Mix], np.ndarray], counts: np.ndarray, prevalence: Any
+    ) -> Mix:
+        training = np.exp(self.null_prediction(counts))
+        if prevalence is None:
+            shares, sd = mix.estimate_shares(scores, training)
+            assumption = (
+                f"Its case mix is estimated from the scores as {self._mix_text(shares)}, give or take "
+                f"{max(1, 200 * sd.max()):.0f} points; training had {self._mix_text(training)}. That assumes that "
+                "every class is present. If you know the mix, give it as the prevalence."
+            )
+        else:
+            given = mix.given_shares(prevalence, self.stratum_names)
+            shares = mix.realised_shares(scores, given)
+            assumption = f"Its case mix is taken as given: {self._mix_text(given)}."
+        offsets = mix.matching_offsets(lambda tried: predict(Mix(tried, shares, "")), shares, len(scores))
+        return Mix(offsets, shares, assumption)
+
+    def _mix_text(self, shares: np.ndarray) -> str:
+        return ", ".join(f"{share:.0%} {name}" for name, share in zip(self.names, shares, strict=True))
+
+    def difference(self, predicted: np.ndarray, other: np.ndarray) -> float:
+        """The share of calls that differ or, if that is more, the probability that moves."""
+        moved = np.abs(np.exp(predicted) - np.exp(other)).sum(1).mean() / 2
+        return float(max(moved, np.mean(predicted.argmax(1) != other.argmax(1))))
 
     def score(
         self, predicted: np.ndarray, targets: np.ndarray, weights: np.ndarray | None = None

@@ -1,0 +1,86 @@
+"""Bringing a predictor to a cohort from another lab or platform. No step sees that cohort's labels."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from cage_torch.device import Compute
+from cage_torch.errors import InputError
+from cage_torch.learners.linear import LinearPredictor
+from cage_torch.learners.training import Table
+from cage_torch.model.handling import Handling, Prevalence
+from cage_torch.model.scale import Scale
+from cage_torch.model.transform import Transform, survey
+from cage_torch.outcomes.outcome import Mix, Outcome
+
+FEWEST_SAMPLES = 10
+
+
+def require_enough(samples: int, handling: Handling) -> None:
+    if samples < FEWEST_SAMPLES:
+        raise InputError(
+            f"A cohort of {samples} is too small to align: each gene's mean and SD need at least {FEWEST_SAMPLES} "
+            "samples. Align a larger cohort from the same lab and platform, save the aligned model, and use that "
+            f"without {handling.option('align')}."
+        )
+
+
+def own_transform(raw: Tensor) -> Transform:
+    """What brings these [samples, genes] to a log-like scale, whatever the training cohort needed."""
+    facts, everyone = survey(raw, Compute.choose("cpu")), np.arange(len(raw))
+    return Transform.decide("auto", facts, everyone, np.zeros(len(raw), int)).with_reference(raw)
+
+
+def on_scale(predictor: LinearPredictor, old: Scale, new: Scale, kept: Tensor) -> LinearPredictor:
+    """The predictor that scores values on the `new` scale as if each gene had been given its `old` mean and SD.
+
+    `new` has only the genes `kept`. For the others, and for those that do not vary, training means stand in.
+    """
+    place = torch.full((len(old.sd),), -1).index_copy_(0, kept, torch.arange(len(kept)))[predictor.genes]
+    genes = place.clamp(min=0)
+    old_centre, old_sd = old.centre[predictor.genes].double(), old.sd[predictor.genes].double()
+    centre, sd = new.centre[genes].double(), new.sd[genes].double()
+    usable = (place >= 0) & (sd > 1e-5 * centre.abs()) & (old_sd > 0)
+    gain = torch.where(usable, old_sd / sd, 1)
+    offset = torch.where(usable, old_centre - gain * centre, predictor.fill)
+    return replace(
+        predictor,
+        genes=genes,
+        coef=predictor.coef * gain * usable,
+        fill=(predictor.fill - offset) / gain,
+        intercept=predictor.intercept + (predictor.coef * offset).sum(1),
+        winsor_limit=None if predictor.winsor_limit is None else predictor.winsor_limit / gain,
+    )
+
+
+def member_scores(predictor: LinearPredictor, values: Tensor, covariates: np.ndarray | None) -> Tensor:
+    """[members, samples] on the CPU, of transformed [samples, genes]."""
+    used, renumbered = predictor.genes.unique(return_inverse=True)
+    table = Table(values[:, used].mT.double().contiguous(), Compute.choose("cpu"))
+    known = None if covariates is None else torch.tensor(covariates)
+    return replace(predictor, genes=renumbered).scores(table, slice(None), known)
+
+
+def fit_to_mix(
+    predictor: LinearPredictor, scores: Tensor, outcome: Outcome, counts: Sequence[int], prevalence: Prevalence
+) -> tuple[LinearPredictor, Mix]:
+    """Move the intercepts, and any prior, to suit the cohort that has these [members, samples] scores."""
+    one_each = len(scores) == len(outcome.effect_names)
+    effects = scores if one_each else (predictor.weights @ scores)[None]
+    sd = scores.std(1)
+
+    def under(mix: Mix) -> LinearPredictor:
+        moved = replace(predictor, intercept=predictor.intercept + torch.tensor(mix.offsets) * sd)
+        if predictor.log_prior is None or mix.shares is None:
+            return moved
+        return replace(moved, log_prior=torch.tensor(mix.shares).log())
+
+    def predict(mix: Mix) -> np.ndarray:
+        moved = under(mix)
+        return moved.log_proba(scores + (moved.intercept - predictor.intercept).unsqueeze(1)).numpy()
+
+    mix = outcome.find_mix(effects.numpy(), predict, np.array(counts), prevalence)
+    return under(mix), mix
