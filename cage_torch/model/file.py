@@ -8,6 +8,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from cage_torch.cohort.sketch import Sketch
 from cage_torch.io import hdf5
 from cage_torch.io.paths import PathLike
 from cage_torch.learners.linear import LINKS, LinearPredictor
@@ -41,6 +42,8 @@ def write_model(model: Model, path: PathLike) -> None:
         for name, part in parts.items():
             if part is not None:
                 _write_fields(file.create_group(name), part)
+        if model.sketch is not None:
+            file.create_group("sketch").update(asdict(model.sketch))
 
 
 def _write_fields(group: h5py.Group, record: object) -> None:
@@ -91,6 +94,7 @@ def load_model(path: PathLike) -> Model:
             transform=Transform(**hdf5.read_json(file, "transform"), reference=reference),
             training_counts=about.pop("class_counts"),
             training_marks=about.pop("training_marks"),
+            sketch=Sketch(**{name: values[:] for name, values in file["sketch"].items()}) if "sketch" in file else None,
             covariates=hdf5.read_json(file, "covariates"),
             about=about,
             **{name: record(**_read_fields(file[name])) for name, record in _PARTS.items() if name in file},
