@@ -1,1 +1,1 @@
-"""The bundled cohort, shipped inside the package."""
+"""The bundled cohort and the table of human genes, shipped inside the package."""
