@@ -67,7 +67,7 @@ def symbols_of(ids: pd.Index) -> pd.Index | None:
     mostly_ensembl = sum(part.ensembl.startswith("ENSG0") for part in glance.parts) > len(glance.ids) / 2
     if not (mostly_ensembl or glance.may_be_entrez):
         return None
-    identities = GeneIds(_as_text(ids)).identities
+    identities = GeneIds(ids).identities
     if not any(each.kind in (ENTREZ, ENSEMBL) for each in identities):
         return None
     symbols = human_genes().symbols.reindex([each.entrez for each in identities], fill_value="")
@@ -88,14 +88,14 @@ def _as_text(ids: pd.Index) -> list[str]:
 
 
 def _glance_at(ids: pd.Index) -> GeneIds:
-    return GeneIds(_as_text(ids[:: max(1, len(ids) // GLANCE)]))
+    return GeneIds(ids[:: max(1, len(ids) // GLANCE)])
 
 
 def _coincide_by_accident(wanted: pd.Index, offered: pd.Index) -> bool:
     """Whether one side has Entrez IDs, and the other has numbers that surely are not."""
     if not all(len(ids) >= FEWEST_TO_OVERRULE and _glance_at(ids).are_numbers for ids in (wanted, offered)):
         return False
-    other, possible = sorted((GeneIds(_as_text(ids)) for ids in (wanted, offered)), key=lambda ids: ids.may_be_entrez)
+    other, possible = sorted([GeneIds(wanted), GeneIds(offered)], key=lambda ids: ids.may_be_entrez)
     if other.may_be_entrez or other.kind is not None:
         return False
     is_selection = {part.number for part in possible.parts} <= {part.number for part in other.parts} | {0}

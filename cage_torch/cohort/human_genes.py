@@ -5,7 +5,7 @@ A number or a short word is some gene's ID by accident, so the IDs of a cohort a
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable
 from functools import cache, cached_property
 from importlib.resources import files
 from typing import NamedTuple
@@ -110,9 +110,9 @@ class Identity(NamedTuple):
 class GeneIds:
     """One cohort's gene IDs. The table is loaded only if some of them are spelled like human ones."""
 
-    def __init__(self, ids: Sequence[str]) -> None:
-        self.ids = ids
-        self.parts = [parts_of(name) for name in ids]
+    def __init__(self, ids: Iterable[object]) -> None:
+        self.ids = [str(name).strip() for name in ids]
+        self.parts = [parts_of(name) for name in self.ids]
 
     @cached_property
     def are_numbers(self) -> bool:
@@ -169,7 +169,9 @@ class GeneIds:
         nearby = entrez.searchsorted(numbers + NEIGHBOURHOOD, "right") - entrez.searchsorted(numbers - NEIGHBOURHOOD)
         judged = (numbers > 0) & (nearby > 0)
         misses_by_chance = (1 - nearby[judged] / (2 * NEIGHBOURHOOD + 1)).sum()
-        if known.mean() < 0.5 or (judged & ~known).sum() > MISSES_AGAINST_CHANCE * misses_by_chance:
+        # One fewer, since a handful of numbers would often come that near by luck.
+        allowed_misses = max(0, MISSES_AGAINST_CHANCE * misses_by_chance - 1)
+        if known.mean() < 0.5 or (judged & ~known).sum() > allowed_misses:
             known[:] = False
         return [Identity(gene, ENTREZ, is_main=True) if gene else Identity() for gene in (numbers * known).tolist()]
 

@@ -30,6 +30,7 @@ MOST_PROBES_A_GENE = 20  # on average. A column with fewer values than that name
 _SEVERAL = "///"
 _BETWEEN_GENES = re.compile(r"///|[;,]")
 _PREFERRED = (SYMBOL, ENTREZ, ENSEMBL)
+_GENE_COLUMNS = ("(gene)?symbol|geneassignment", ".*symbols?", "entrez.*", "ensembl.*", "gene(s|id|name)?")
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,7 +148,7 @@ class GeneMap:
         kinds, entrez = {}, {}
         for name in targets:
             genes = _distinct(targets[name])
-            ids = GeneIds(genes.tolist())
+            ids = GeneIds(genes)
             if ids.kind is not None:
                 known = [each.entrez for each in ids.identities]
                 kinds[name], entrez[name] = ids.kind, np.append(known, 0)[genes.get_indexer(targets[name])]
@@ -169,12 +170,13 @@ class GeneMap:
             if len(_distinct(targets[name])) * MOST_PROBES_A_GENE >= (targets[name] != "").sum()
         ]
         keys = {name: vocabulary.key(name) for name in varied}
-        choices = [[name for name in varied if word in keys[name]] for word in ("symbol", "entrez", "ensembl")]
-        choices = [[name for name in varied if keys[name] in ("symbol", "genesymbol")], *choices]
-        choices += [[name for name in varied if keys[name] in vocabulary.GENE_ID], varied]
-        names = next(filter(None, choices), list(targets.columns))
-        if len(names) > 1 or not varied:
-            raise self._unsettled("holds the genes", names)
+        names = varied
+        for pattern in _GENE_COLUMNS:
+            if named := [name for name in varied if re.fullmatch(pattern, keys[name])]:
+                names = named
+                break
+        if len(names) != 1:
+            raise self._unsettled("holds the genes", names or list(targets.columns))
         return names[0]
 
     def _unsettled(self, role: str, names: list[str]) -> InputError:
@@ -253,7 +255,7 @@ def _distinct(cells: pd.Series) -> pd.Index:
 
 
 def _kind_of(ids: pd.Index) -> str | None:
-    return GeneIds(ids.astype(str).tolist()).kind
+    return GeneIds(ids).kind
 
 
 def _agreement(towards: pd.Index, ids: pd.Index) -> tuple[int, int]:
