@@ -162,7 +162,9 @@ class _Matching:
         example = {way: ours for ours, way in reversed(self.ways.items())}
         for way, count in Counter(self.ways.values()).most_common():
             ours = example[way]
-            counts.append(f"{count:,} {way} ({some([self.wanted[ours]])} as {some([self.offered[self.position[ours]]])})")
+            counts.append(
+                f"{count:,} {way} ({some([self.wanted[ours]])} as {some([self.offered[self.position[ours]]])})"
+            )
         return f"Matched {matched:,} of {plural(len(self.wanted), 'gene')}: {series(counts)}."
 
 

@@ -224,7 +224,9 @@ def read_gene_map(path: str | PathLike[str]) -> GeneMap:
             case "text":
                 table = map_table(map_blocks(file), file)
             case _:
-                raise InputError(f"{file} is not a gene map. Give a table of probes and genes, or a GEO platform table.")
+                raise InputError(
+                    f"{file} is not a gene map. Give a table of probes and genes, or a GEO platform table."
+                )
     if "gene_assignment" in table:
         table["gene_assignment"] = table["gene_assignment"].map(_assigned_symbols)
     table = table.loc[:, [_may_hold_ids(table[name]) for name in table]]
