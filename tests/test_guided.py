@@ -77,7 +77,7 @@ def test_numeric_and_categorical_covariates_are_used(rng):
 
 def test_one_wild_value_cannot_swing_a_prediction(planted):
     X, y = planted
-    model = GuidedSubsetClassifier(0, allow_other_scale=True).fit(X, y)
+    model = GuidedSubsetClassifier(0).fit(X, y)
     np.testing.assert_allclose(
         model.predict_proba(X.assign(planted_1=1e3)), model.predict_proba(X.assign(planted_1=1e9))
     )

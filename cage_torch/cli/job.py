@@ -24,7 +24,7 @@ from cage_torch.cli.command import explain, is_mistake
 from cage_torch.cli.settings import RunSettings
 from cage_torch.cli.sweep import share_of_machine
 from cage_torch.cli.terminal import Terminal
-from cage_torch.errors import InputError, Unreachable
+from cage_torch.errors import InputError, Unreachable, listed
 from cage_torch.io.outputs import sha256_of
 from cage_torch.io.paths import user_path
 from cage_torch.io.source import require_readable
@@ -72,13 +72,13 @@ class Job:
     def __init__(self, settings: RunSettings, folder: Path) -> None:
         self.settings, self.folder, self.console, self.started = settings, folder, Terminal(), time.perf_counter()
         settings.evaluation.check()
-        self.path = self._locate()
-        named = [self.path, settings.data.samples, settings.validation.path, settings.validation.samples]
-        self.inputs = [user_path(path) for path in (*named, *settings.model.input_files) if path]
+        self.paths = self._locate()
+        named = [*self.paths, *listed(settings.data.samples), settings.validation.path, settings.validation.samples]
+        self.inputs = [user_path(str(path)) for path in (*named, *settings.model.input_files) if path]
         for path in self.inputs:
             require_readable(path)
 
-    def _locate(self) -> Path | None:
+    def _locate(self) -> list[Path]:
         try:
             return sources.locate(self.settings.data, self.console)
         except Unreachable as error:
@@ -102,7 +102,15 @@ class Job:
     def run(self, device: str) -> None:
         settings, folder = self.settings, self.folder
         permutations = settings.evaluation.permutations != 0
-        claim_folder(folder, settings.model, permutations=permutations, report=settings.report, inputs=self.inputs)
+        cohorts = len(self.paths) > 1 or settings.data.cohort is not None
+        claim_folder(
+            folder,
+            settings.model,
+            permutations=permutations,
+            cohorts=cohorts,
+            report=settings.report,
+            inputs=self.inputs,
+        )
         study = self._evaluate(device)
         written = study.save(folder, report=settings.report)
         shown = folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder
@@ -115,17 +123,19 @@ class Job:
 
     def _evaluate(self, device: str) -> Study:
         settings = self.settings
-        cohort = sources.load(settings.data, self.path)
+        cohorts = sources.load(settings.data, self.paths)
         question = sources.question_of(settings.data, settings.model.two_classes_only)
-        validation = sources.validation_of(settings.validation, settings.data, cohort, question.label)
-        if self.path is not None:
-            cohort = replace(cohort, origin=cohort.origin | {"sha256": self.hashes[str(self.path)]})
+        validation = sources.validation_of(settings.validation, settings.data, cohorts[0].genes, question.label)
+        for number, path in enumerate(self.paths):
+            cohorts[number] = replace(
+                cohorts[number], origin=cohorts[number].origin | {"sha256": self.hashes[str(path)]}
+            )
         reading = time.perf_counter() - self.started
 
         from cage_torch.study.evaluate import evaluate
 
         study = evaluate(
-            cohort,
+            sources.by_name(cohorts, self.paths),
             **asdict(question),
             **asdict(settings.evaluation),
             experiment=settings.model,
@@ -133,6 +143,8 @@ class Job:
             seed=settings.seed,
             validation=validation,
             validation_label=settings.validation.label,
+            align=settings.validation.align,
+            prevalence=settings.validation.prevalence,
             allow_other_scale=settings.validation.allow_other_scale,
             device=device,
             memory_gb=settings.memory_gb,

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from cage_torch.cli.settings import PredictSettings
 from cage_torch.cohort.cohort import Cohort
+from cage_torch.cohort.gene_ids import match_genes
 from cage_torch.console import Console
 from cage_torch.device import Compute
 from cage_torch.errors import InputError, folded, some
@@ -58,7 +59,9 @@ def predict(settings: PredictSettings, console: Console) -> None:
         write_model(used, settings.save_aligned)
         console.say(f"Wrote {settings.save_aligned}, which predicts further patients from this source without align.")
 
-    estimates = None if label is None else score_new_cohort(model, cohort, label, predicted, console)
+    estimates = (
+        None if label is None else score_new_cohort(model, cohort, label, predicted, console, settings.prevalence)
+    )
     if estimates is not None:
         write_table(estimates, scores_out)
         console.say(f"\n{intervals_text(estimates_table(estimates, ENTRIES, model.outcome))}\nWrote {scores_out}")
@@ -78,6 +81,8 @@ def _introduce(cohort: Cohort, model: Model, compute: Compute, settings: Predict
     console.say(outline(cohort))
     console.say(f"Model: {model.about.get('method')}, for the classes {some(model.classes)}")
     console.say(f"Transform: {model.transform}\nDevice: {compute}")
+    if note := match_genes(model.genes, cohort.genes).note:
+        console.say(note)
     if "alignment" in model.about:
         console.say(f"This is an aligned model. {model.about['alignment']}")
     if settings.allow_missing_genes:

@@ -28,6 +28,8 @@ class SyntheticSettings:
 @dataclass
 class DataSettings(SyntheticSettings, DownloadSettings, Question, FileSettings):
     name: str = "leukemia"
+    path: Any = None  # a file, or one for each cohort
+    samples: Any = None  # a sheet, or one for each
 
 
 @dataclass
@@ -36,6 +38,8 @@ class ValidationSettings(FileSettings):
 
     column: str | None = None
     value: str | None = None
+    align: bool = False
+    prevalence: Any = None  # a number, or a share for each class
     allow_other_scale: bool = False
 
 

@@ -4,11 +4,13 @@ from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from cage_torch.cli.settings import DataSettings, DownloadSettings, SyntheticSettings, ValidationSettings
 from cage_torch.cohort.cohort import Cohort
 from cage_torch.cohort.synthetic import make_synthetic
 from cage_torch.console import Console
-from cage_torch.errors import InputError, folded
+from cage_torch.errors import InputError, folded, listed
 from cage_torch.io.bundled import LEUKEMIA
 from cage_torch.io.cohort_file import load_cohort
 from cage_torch.io.source import FileSettings, file_of, read_file
@@ -27,18 +29,28 @@ def _values(settings: object, kind: type) -> dict[str, Any]:
     return {each.name: getattr(settings, each.name) for each in fields(kind)}
 
 
-def locate(data: DataSettings, console: Console) -> Path | None:
-    """The file that holds the cohort, downloaded if need be. A simulated cohort has none."""
+def locate(data: DataSettings, console: Console) -> list[Path]:
+    """The file of each cohort, downloaded if need be. A simulated cohort has none."""
     _require_relevant(data)
     if data.name in ("tcga", "aegis"):
         from cage_torch.io import public
         from cage_torch.io.download import cached
 
         which = public.TCGA if data.name == "tcga" else public.AEGIS
-        return cached(which, console.say, data.path, **_values(data, DownloadSettings))
+        return [cached(which, console.say, data.path, **_values(data, DownloadSettings))]
     if data.name == "file":
-        return file_of(data)
-    return LEUKEMIA if data.name == "leukemia" else None
+        return [file_of(each) for each in _each_file(data)]
+    return [LEUKEMIA] if data.name == "leukemia" else []
+
+
+def _each_file(data: DataSettings) -> list[DataSettings]:
+    paths, sheets = listed(data.path) or [None], listed(data.samples) or [None]
+    if len(sheets) not in (1, len(paths)):
+        raise InputError(
+            f"data.samples must name one sheet, or one for each of the {len(paths)} files in data.path, not {len(sheets)}."
+        )
+    pairs = zip(paths, sheets * (len(paths) // len(sheets)), strict=True)
+    return [replace(data, path=path and str(path), samples=sheet and str(sheet)) for path, sheet in pairs]
 
 
 def _require_relevant(data: DataSettings) -> None:
@@ -52,10 +64,25 @@ def _require_relevant(data: DataSettings) -> None:
             raise InputError(f"data.{name} does not apply to data={data.name}. Add data={kinds[0]}, or leave it out.")
 
 
-def load(data: DataSettings, path: Path | None) -> Cohort:
-    if path is None:
-        return make_synthetic(**_values(data, SyntheticSettings))
-    return read_file(data) if data.name == "file" else load_cohort(path)
+def load(data: DataSettings, paths: list[Path]) -> list[Cohort]:
+    if not paths:
+        return [make_synthetic(**_values(data, SyntheticSettings))]
+    if data.name != "file":
+        return [load_cohort(paths[0])]
+    first, *others = _each_file(data)
+    cohort = read_file(first)
+    return [cohort, *(read_file(each, cohort.genes) for each in others)]
+
+
+def by_name(cohorts: list[Cohort], paths: list[Path]) -> Cohort | dict[str, Cohort]:
+    """One cohort, or several under the names of their files or, where those are alike, of their folders."""
+    if len(cohorts) == 1:
+        return cohorts[0]
+    for names in ([each.name for each in cohorts], [path.resolve().parent.name for path in paths], map(str, paths)):
+        named = dict(zip(names, cohorts, strict=True))
+        if len(named) == len(cohorts):
+            return named
+    raise InputError("data.path lists the same file twice.")
 
 
 def question_of(data: DataSettings, two_classes_only: bool) -> Question:
@@ -74,14 +101,14 @@ def question_of(data: DataSettings, two_classes_only: bool) -> Question:
 
 
 def validation_of(
-    settings: ValidationSettings, data: DataSettings, cohort: Cohort, label: str | None
+    settings: ValidationSettings, data: DataSettings, genes: pd.Index, label: str | None
 ) -> Cohort | dict[str, str] | None:
     """A second cohort, or a column and its value."""
     preset = data.name == "aegis"  # It comes with a column and a value, which the user may set aside.
     if settings.path:
         if settings.column and not preset:
             raise InputError("Give validation.path or validation.column, not both.")
-        return read_file(replace(settings, label=settings.label or label), cohort.genes)
+        return read_file(replace(settings, label=settings.label or label), genes)
     if settings.column and settings.value not in (None, "null"):
         return {settings.column: str(settings.value)}
     if settings.column or settings.samples or (settings.value not in (None, "null") and not preset):

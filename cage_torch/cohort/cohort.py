@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from cage_torch.cohort.identifiers import match_keys, r_name
+from cage_torch.cohort.gene_ids import match_genes
 from cage_torch.errors import InputError, folded, pick, some
 
 if TYPE_CHECKING:
@@ -112,18 +112,8 @@ class Cohort:
         return self, pick(wanted, names, what)
 
     def find_genes(self, wanted: pd.Index) -> np.ndarray:
-        """The position of each wanted gene, or −1.
-
-        IDs match exactly or, failing that, as R and Ensembl respell them: without regard to letter
-        case, punctuation or an Ensembl version, where just one gene on each side fits.
-        """
-        position = self.genes.get_indexer(wanted)
-        if (position < 0).any():
-            free = np.setdiff1d(np.arange(len(self.genes)), position)
-            unversioned = [ids.str.replace(r"^(ENS[A-Z]*\d+)\.\d+$", r"\1", regex=True) for ids in (wanted, self.genes)]
-            found = match_keys(map(r_name, unversioned[0][position < 0]), map(r_name, unversioned[1][free]))
-            position[position < 0] = np.append(free, -1)[found]
-        return position
+        """The position of each wanted gene, or −1, whichever kind of ID each side has. See `match_genes`."""
+        return match_genes(wanted, self.genes).position
 
     def merge_duplicate_genes(self) -> "Cohort":
         """Replace the rows that share a gene ID by their mean, which no order of rows can change."""

@@ -27,6 +27,21 @@ def null_picture(title: str, reading: str, null: np.ndarray, observed: float, ax
     return picture(title, reading, draw)
 
 
+def forest_picture(title: str, reading: str, rows: pd.DataFrame, axis: str, chance: float) -> Picture:
+    """Each row's `estimate`, from `low` to `high`. The last row sums up the others."""
+
+    def draw(axes: Axes) -> None:
+        places = np.arange(len(rows))
+        axes.axvline(chance, color=GREY, linestyle=":")
+        axes.hlines(places, rows["low"], rows["high"], color=[BLUE] * (len(rows) - 1) + [ORANGE])
+        axes.plot(rows["estimate"].iloc[:-1], places[:-1], "s", color=BLUE, clip_on=False)
+        axes.plot(rows["estimate"].iloc[-1:], places[-1:], "D", color=ORANGE, clip_on=False)
+        axes.set_yticks(places, [short(name, 22) for name in rows.index])
+        axes.set(xlabel=axis, ylim=(len(rows) - 0.5, -0.5))
+
+    return picture(title, reading, draw, height=max(3.5, 0.6 + 0.22 * len(rows)))
+
+
 def scree_picture(shares: pd.Series) -> Picture:
     def draw(axes: Axes) -> None:
         first = shares.to_numpy()[:COMPONENTS_DRAWN]

@@ -30,25 +30,27 @@ def require_enough(samples: int, handling: Handling) -> None:
 
 def own_transform(raw: Tensor) -> Transform:
     """What brings these [samples, genes] to a log-like scale, whatever the training cohort needed."""
-    facts, everyone = survey(raw, Compute.choose("cpu")), np.arange(len(raw))
+    facts, everyone = survey(raw[:, ~raw.isnan().all(0)], Compute.choose("cpu")), np.arange(len(raw))
     return Transform.decide("auto", facts, everyone, np.zeros(len(raw), int)).with_reference(raw)
 
 
-def on_scale(predictor: LinearPredictor, old: Scale, new: Scale, kept: Tensor) -> LinearPredictor:
+def varies(centre: Tensor, sd: Tensor) -> Tensor:
+    """By more than rounding."""
+    return sd > 1e-5 * centre.abs()
+
+
+def on_scale(predictor: LinearPredictor, old: Scale, new: Scale) -> LinearPredictor:
     """The predictor that scores values on the `new` scale as if each gene had been given its `old` mean and SD.
 
-    `new` has only the genes `kept`. For the others, and for those that do not vary, training means stand in.
+    For genes that are absent there, or do not vary, training means stand in.
     """
-    place = torch.full((len(old.sd),), -1).index_copy_(0, kept, torch.arange(len(kept)))[predictor.genes]
-    genes = place.clamp(min=0)
     old_centre, old_sd = old.centre[predictor.genes].double(), old.sd[predictor.genes].double()
-    centre, sd = new.centre[genes].double(), new.sd[genes].double()
-    usable = (place >= 0) & (sd > 1e-5 * centre.abs()) & (old_sd > 0)
+    centre, sd = new.centre[predictor.genes].double(), new.sd[predictor.genes].double()
+    usable = varies(centre, sd) & (old_sd > 0)
     gain = torch.where(usable, old_sd / sd, 1)
     offset = torch.where(usable, old_centre - gain * centre, predictor.fill)
     return replace(
         predictor,
-        genes=genes,
         coef=predictor.coef * gain * usable,
         fill=(predictor.fill - offset) / gain,
         intercept=predictor.intercept + (predictor.coef * offset).sum(1),
@@ -66,8 +68,8 @@ def member_scores(predictor: LinearPredictor, values: Tensor, covariates: np.nda
 
 def fit_to_mix(
     predictor: LinearPredictor, scores: Tensor, outcome: Outcome, counts: Sequence[int], prevalence: Prevalence
-) -> tuple[LinearPredictor, Mix]:
-    """Move the intercepts, and any prior, to suit the cohort that has these [members, samples] scores."""
+) -> tuple[LinearPredictor, Mix, np.ndarray]:
+    """Move the intercepts and any prior to suit the cohort with these [members, samples] scores, and predict it."""
     one_each = len(scores) == len(outcome.effect_names)
     effects = scores if one_each else (predictor.weights @ scores)[None]
     sd = scores.std(1)
@@ -83,4 +85,4 @@ def fit_to_mix(
         return moved.log_proba(scores + (moved.intercept - predictor.intercept).unsqueeze(1)).numpy()
 
     mix = outcome.find_mix(effects.numpy(), predict, np.array(counts), prevalence)
-    return under(mix), mix
+    return under(mix), mix, predict(mix)

@@ -11,10 +11,10 @@ from torch import Tensor
 
 from cage_torch.errors import some
 from cage_torch.model.finding import Finding
+from cage_torch.model.handling import Handling
 from cage_torch.model.landmarks import AXES, Landmarks, are_whole, share_on_axes, standardised
 from cage_torch.model.scale import Scale
 from cage_torch.model.transform import FEWEST_GENES, Transform
-from cage_torch.naming import option
 
 LEVEL_ERRORS = 5.0  # standard errors of the mean over genes
 PATTERN_OVERLAPS = 6.0
@@ -48,12 +48,12 @@ class Inspection:
     transform: Transform
     scale: Scale
     landmarks: Landmarks
-    prefix: str = ""  # of the settings that a remedy names
+    handling: Handling
 
     def finding(self, ids: pd.Index, change_without: Callable[[np.ndarray], float]) -> Finding | None:
         """`change_without` says how much predictions change if this much is taken off each landmark gene."""
         named = self.zeros(ZEROED_WEIGHT) or self._scrambled_levels() or self._other_units()
-        odd = self.scale.finding(self.raw, self.values, self.transform, ids, self.prefix)
+        odd = self.scale.finding(self.raw, self.values, self.transform, ids, self.handling)
         return named or odd or self._shifted(change_without) or self.scrambled()
 
     @cached_property
@@ -112,7 +112,7 @@ class Inspection:
         return Finding(
             f"The new samples are shifted from the training data's scale, by about {shift.size:.1f} standard "
             f"deviations a gene. No case mix explains that, and it is enough to change the predictions.",
-            f"If they come from another lab, platform or batch, set {option(f'{self.prefix}align', True)}.",
+            f"If they come from another lab, platform or batch, set {self.handling.option('align', True)}.",
         )
 
     def zeros(self, least_weight: float) -> Finding | None:
@@ -129,8 +129,7 @@ class Inspection:
         return Finding(
             f"Genes that carry {weights.sum():.0%} of the model's weight are zero in every new sample, unlike in "
             f"training: {some(self.genes[weightiest], 5)}.",
-            "If zeros were filled in for genes that were not measured, leave those genes out and set "
-            f"{option('allow_missing_genes', True)}.",
+            "If zeros were filled in for genes that were not measured, leave those cells empty.",
         )
 
     def _other_units(self) -> Finding | None:
@@ -146,7 +145,7 @@ class Inspection:
         return Finding(
             f"The new samples are in other units: they look like {units[counted]}, but the model was trained on "
             f"{units[not counted]}.",
-            f"Give values in the units of the training data, or set {option(f'{self.prefix}align', True)}.",
+            f"Give values in the units of the training data, or set {self.handling.option('align', True)}.",
         )
 
     def _scrambled_levels(self) -> Finding | None:

@@ -4,16 +4,15 @@ from typing import NamedTuple
 
 from cage_torch.console import Console
 from cage_torch.errors import InputError
-from cage_torch.naming import option
+from cage_torch.model.handling import Handling
 
 
 class Finding(NamedTuple):
     cause: str
     remedy: str
 
-    def report(self, console: Console, *, allowed: bool, prefix: str = "") -> None:
-        """Stop or, if that is `allowed`, warn. `prefix` comes before the names of the settings."""
-        if not allowed:
-            regardless = option(f"{prefix}allow_other_scale", True)
+    def report(self, console: Console, handling: Handling) -> None:
+        if not handling.allow_other_scale:
+            regardless = handling.option("allow_other_scale", True)
             raise InputError(f"{self.cause}\n{self.remedy} To go on regardless, set {regardless}.")
         console.warn(f"{self.cause} The predictions may be confident and wrong.")

@@ -48,7 +48,8 @@ def in_model_order(
     if absent.any() and not (needed & found).any():
         raise InputError(
             f"None of the model's {needed.sum():,} genes ({some(genes[needed], 3)}) is in the new "
-            f"data ({some(cohort.genes, 3)}). Both must use the same kind of gene ID."
+            f"data ({some(cohort.genes, 3)}). Human symbols, Entrez and Ensembl IDs are matched. For another "
+            f"kind of gene ID, such as probes, give a table in {option('data.gene_map')}."
         )
     values = cohort.values
     if not np.array_equal(position, np.arange(len(cohort.genes))):

@@ -20,6 +20,7 @@ from cage_torch.learners.training import Table, TrainingSet
 from cage_torch.model.alignment import fit_to_mix, member_scores, on_scale, own_transform, require_enough
 from cage_torch.model.check import ZEROED_WEIGHT_IF_ALIGNED, Inspection
 from cage_torch.model.covariates import Encoding, encode
+from cage_torch.model.finding import Finding
 from cage_torch.model.handling import Handling, Prevalence
 from cage_torch.model.landmarks import Landmarks
 from cage_torch.model.matching import cohort_of_frame, in_model_order, require_genes_for_depth
@@ -64,10 +65,15 @@ class Model:
         transform: Transform,
         covariates: Encoding,
         about: dict[str, Any],
+        reference: np.ndarray | None = None,
     ) -> "Model":
-        """Add to a predictor what is known of its training samples. `expression` is untransformed."""
+        """Add to a predictor what is known of its training samples. `expression` is untransformed.
+
+        If they were aligned to some of their number, those are the `reference`, whose scale new samples must have.
+        """
         predictor = predictor.to("cpu")
-        raw, strata = surveyed(expression, training.samples, training.strata)
+        on_its_scale = training if reference is None else training.take(np.isin(training.samples, reference))
+        raw, strata = surveyed(expression, on_its_scale.samples, on_its_scale.strata)
         transform = transform.with_reference(raw)
         values = transform(raw)
         scale = Scale.of(raw, values, transform)
@@ -199,79 +205,75 @@ class Model:
             allow_missing=handling.allow_missing_genes,
         )
         covariates = encode(cohort.samples, self.covariates) if self.covariates else None
-        if not handling.align:
-            self.check(expression, covariates, cohort.samples.index, handling, console)
-            return self, self.predict_matrix(expression, covariates, compute)
-        model, kept = self.align_matrix(expression, covariates, handling, console)
-        return model, model.predict_matrix(expression[:, kept], covariates, compute)
+        self.check(expression, covariates, cohort.samples.index, handling, console)
+        model = self._aligned(expression, covariates, handling) if handling.align else self
+        if handling.align:
+            console.say(model.about["alignment"])
+        return model, model.predict_matrix(expression, covariates, compute)
 
     def check(
         self, expression: Tensor, covariates: np.ndarray | None, ids: pd.Index, handling: Handling, console: Console
     ) -> None:
-        """Stop, or warn, if untransformed [samples, genes] in the model's order cannot be taken as they are."""
-        if self.transform.depth == "capped":
-            require_genes_for_depth(expression)
-        values = self.transform(expression)
-        if self.landmarks is None:
-            finding = self.scale.finding(expression, values, self.transform, ids, handling.prefix)
+        """Stop, or warn, if untransformed [samples, genes] in the model's order cannot be handled as is asked."""
+        if handling.align:
+            require_enough(len(expression), handling)
+            finding = self._unalignable(expression, handling)
         else:
-            columns = self.landmarks.genes
-
-            def change_without(shift: np.ndarray) -> float:
-                moved = values.index_add(1, columns, -torch.from_numpy(shift).to(values).expand(len(values), -1))
-                return self.outcome.difference(*(self._predict_values(each, covariates) for each in (values, moved)))
-
-            finding = self._inspect(expression, values, handling).finding(ids, change_without)
+            finding = self._off_scale(expression, covariates, ids, handling)
         if finding is not None:
-            finding.report(console, allowed=handling.allow_other_scale, prefix=handling.prefix)
+            finding.report(console, handling)
+
+    def _unalignable(self, raw: Tensor, handling: Handling) -> Finding | None:
+        if self.landmarks is None:
+            return None
+        inspection = self._inspect(raw, own_transform(raw)(raw), handling)
+        return inspection.zeros(ZEROED_WEIGHT_IF_ALIGNED) or inspection.scrambled()
+
+    def _off_scale(
+        self, raw: Tensor, covariates: np.ndarray | None, ids: pd.Index, handling: Handling
+    ) -> Finding | None:
+        if self.transform.depth == "capped":
+            require_genes_for_depth(raw)
+        values, landmarks = self.transform(raw), self.landmarks
+        if landmarks is None:
+            return self.scale.finding(raw, values, self.transform, ids, handling)
+
+        def change_without(shift: np.ndarray) -> float:
+            moved = values.index_add(1, landmarks.genes, -torch.from_numpy(shift).to(values).expand(len(values), -1))
+            return self.outcome.difference(*(self._predict_values(each, covariates) for each in (values, moved)))
+
+        return self._inspect(raw, values, handling).finding(ids, change_without)
 
     def _inspect(self, raw: Tensor, values: Tensor, handling: Handling) -> Inspection:
         assert self.landmarks is not None
-        return Inspection(raw, values, self.genes, self.transform, self.scale, self.landmarks, handling.prefix)
+        return Inspection(raw, values, self.genes, self.transform, self.scale, self.landmarks, handling)
 
     def _predict_values(self, values: Tensor, covariates: np.ndarray | None) -> np.ndarray:
         return self.predictor.log_proba(member_scores(self.predictor, values, covariates)).numpy()
 
-    def align_matrix(
-        self, expression: Tensor, covariates: np.ndarray | None, handling: Handling, console: Console
-    ) -> tuple["Model", Tensor]:
-        """The model for the scale of these [samples, genes], and the columns that it has: those with any value."""
-        require_enough(len(expression), handling)
-        every = torch.arange(len(self.genes))
-        if handling.prevalence is None and self._is_one_stratum_on_scale(expression, covariates, handling):
+    def _aligned(self, raw: Tensor, covariates: np.ndarray | None, handling: Handling) -> "Model":
+        if handling.prevalence is None and self._is_one_stratum_on_scale(raw, covariates, handling):
             said = "Not aligned: the cohort is on the training scale already, and nearly all of one class."
-            console.say(said)
-            return replace(self, about=self.about | {"alignment": said}), every
+            return replace(self, about=self.about | {"alignment": said})
 
-        kept = every[~expression.isnan().all(0)]
-        raw = expression[:, kept]
         transform = own_transform(raw)
         values = transform(raw)
-        if self.landmarks is not None:
-            in_place = torch.full_like(expression, torch.nan).index_copy_(1, kept, values)
-            inspection = self._inspect(expression, in_place, handling)
-            if finding := inspection.zeros(ZEROED_WEIGHT_IF_ALIGNED) or inspection.scrambled():
-                finding.report(console, allowed=handling.allow_other_scale, prefix=handling.prefix)
-
         scale = Scale.of(raw, values, transform)
-        predictor = on_scale(self.predictor, self.scale, scale, kept)
+        predictor = on_scale(self.predictor, self.scale, scale)
         scores = member_scores(predictor, values, covariates)
-        predictor, mix = fit_to_mix(predictor, scores, self.outcome, self.training_counts, handling.prevalence)
+        predictor, mix, predicted = fit_to_mix(
+            predictor, scores, self.outcome, self.training_counts, handling.prevalence
+        )
+        few, strata = surveyed(raw, np.arange(len(raw)), predicted.argmax(1))
         said = f"Aligned {len(raw):,} samples to the training scale, gene by gene. {mix.assumption}"
-        console.say(said)
-
-        called = predictor.log_proba(member_scores(predictor, values, covariates)).argmax(1).numpy()
-        few, strata = surveyed(raw, np.arange(len(raw)), called)
-        aligned = replace(
+        return replace(
             self,
             predictor=predictor,
-            genes=self.genes[kept.numpy()],
             transform=transform,
             scale=scale,
             landmarks=Landmarks.of(few, transform(few), strata, scale, predictor),
             about=self.about | {"alignment": said},
         )
-        return aligned, kept
 
     def _is_one_stratum_on_scale(self, expression: Tensor, covariates: np.ndarray | None, handling: Handling) -> bool:
         """Standardising such a cohort would split it in two, and it has no need of that."""

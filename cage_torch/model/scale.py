@@ -10,8 +10,8 @@ from torch import Tensor
 from cage_torch.device import allocate
 from cage_torch.errors import some
 from cage_torch.model.finding import Finding
+from cage_torch.model.handling import Handling
 from cage_torch.model.transform import FEWEST_GENES, Transform
-from cage_torch.naming import option
 
 SURVEYED_SAMPLES = 250
 SURVEYED_GENES = 2000
@@ -34,15 +34,19 @@ class Scale:
         magnitude = _magnitude(raw, transform).nan_to_num(0)
         centre, gaps = values.mean(0), 0.0
         if centre.isnan().any():
-            centre, gaps = values.nanmean(0), float(values.isnan().sum(1).max() / values.shape[1])
+            centre = values.nanmean(0)
+            gaps = float(values[:, ~centre.isnan()].isnan().float().mean(1).max())
         deviations = values - centre
-        known = (deviations.nan_to_num(0) if gaps else deviations).numpy()
-        sd = torch.from_numpy(np.einsum("sg,sg->g", known, known) / len(values)).sqrt_()
+        known = deviations.nan_to_num(0).numpy()
+        heard = (len(values) - np.isnan(values.numpy()).sum(0)).clip(1).astype(known.dtype)
+        sd = torch.from_numpy(np.einsum("sg,sg->g", known, known) / heard).sqrt_()
         distance = _distance(deviations, torch.zeros_like(centre), sd).nan_to_num(0)
         return cls(centre, sd, float(magnitude.min()), float(magnitude.max()), float(distance.max()), gaps)
 
-    def finding(self, raw: Tensor, values: Tensor, transform: Transform, ids: pd.Index, prefix: str) -> Finding | None:
-        """Samples that, each judged alone, are plainly on another scale. `prefix` is that of the settings."""
+    def finding(
+        self, raw: Tensor, values: Tensor, transform: Transform, ids: pd.Index, handling: Handling
+    ) -> Finding | None:
+        """Samples that, each judged alone, are plainly on another scale."""
         genes = int((self.sd > 0).sum())
         odd = _distance(values, self.centre, self.sd) > max(DISTANCE + 10 / max(genes, 1), 1.5 * self.most_distance)
         if genes >= FEWEST_GENES and transform.reference is None:
@@ -61,7 +65,7 @@ class Scale:
             f"other units: {some(ids[odd.numpy()], 5)}. The first runs from {np.nanmin(first):.3g} to "
             f"{np.nanmax(first):.3g}; the model's transform is {transform}.",
             "Give values in the units of the training data or, for a cohort from another lab or platform, set "
-            f"{option(f'{prefix}align', True)}.",
+            f"{handling.option('align', True)}.",
         )
 
 

@@ -102,6 +102,10 @@ class Outcome(ABC):
             raise InputError(f"{option('prevalence')} is the share of a class, and this model predicts no classes.")
         return Mix(np.zeros(len(scores)), None, "Its patients are assumed to be, on the whole, like those in training.")
 
+    def under_mix(self, predicted: np.ndarray, counts: np.ndarray, prevalence: Any) -> tuple[np.ndarray, Mix]:
+        """The same for a model of which only the predictions are known. Gives the new ones."""
+        return predicted, self.find_mix(predicted.T, lambda mix: predicted, counts, prevalence)
+
     def difference(self, predicted: np.ndarray, other: np.ndarray) -> float:
         """How much two predictions for the same samples differ, where 0.1 is enough to matter."""
         return float(np.abs(predicted - other).mean() / max(4 * predicted.std(0).mean(), 1e-12))

@@ -16,5 +16,6 @@ class Question:
     patient: str | None = None
     group: str | None = None
     batch: Any = None  # a column or a list
+    cohort: str | None = None
     covariates: Any = None  # a column or a list
     transform: str = "auto"

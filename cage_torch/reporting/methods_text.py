@@ -32,6 +32,16 @@ def _cohort(study: Study) -> list[str]:
     ]
     if cohort.transform_formula:
         sentences.append(f"Values were transformed by {cohort.transform_formula}.")
+    if cohort.cohorts:
+        sentences.append(
+            "Each training cohort was transformed on its own, and each gene given its mean and SD in the largest one, "
+            "allowing for their different outcomes."
+        )
+    if cohort.cohorts or cohort.validation_aligned:
+        sentences.append(
+            "A tested cohort was aligned without its labels: each gene was given its training mean and SD, and the "
+            "predictions allowed for its case mix."
+        )
     if cohort.missing_values:
         sentences.append("Missing values were replaced by the gene's mean in the training set.")
     return sentences
@@ -42,6 +52,7 @@ def _evaluation(study: Study) -> list[str]:
     repeats = f"{plan.repeats} repeats of " if plan.repeats > 1 else ""
     design = {
         "external": "on the validation cohort",
+        "cohorts": f"on each of {len(cohort.cohorts)} cohorts in turn, after training on the others",
         "holdout": f"on {plural(plan.repeats, 'stratified split')} that each held out {plan.test_fraction:.0%} of the "
         "samples",
         "cv": f"by {repeats}stratified {plan.folds}-fold cross-validation",

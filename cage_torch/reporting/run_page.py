@@ -2,13 +2,15 @@
 
 import json
 
-from cage_torch.drawing.charts import component_names, null_picture, scatter_picture
+import pandas as pd
+
+from cage_torch.drawing.charts import component_names, forest_picture, null_picture, scatter_picture
 from cage_torch.drawing.picture import Picture
 from cage_torch.learners.baselines import NO_GENES, TECHNICAL_ONLY
 from cage_torch.learners.learner import Role
 from cage_torch.reporting.methods_text import methods_paragraph
 from cage_torch.reporting.pages import fill
-from cage_torch.reporting.tables import comparisons_listing, estimates_table, genes_listing
+from cage_torch.reporting.tables import cohorts_listing, comparisons_listing, estimates_table, genes_listing
 from cage_torch.reporting.text import cohort_facts
 from cage_torch.study.record import PermutationTest
 from cage_torch.study.result import Study
@@ -25,6 +27,7 @@ COLOURINGS = {
 
 def render(study: Study) -> str:
     listings = [
+        cohorts_listing(study),
         *study.experiment.listings(study),
         study.outcome.worst_predicted(study.main.rows(study.predictions)),
         genes_listing(study),
@@ -48,9 +51,23 @@ def _pictures(study: Study) -> list[Picture]:
     if not study.cohort.tied_technical:
         others = [entry for entry in others if entry != TECHNICAL_ONLY]
     pictures = study.outcome.figures({entry.title: entry.rows(study.predictions) for entry in (study.main, *others)})
+    if "cohorts" in study.tables:
+        pictures.insert(0, _cohorts_picture(study))
     if study.permutation_test:
         pictures.append(_test_picture(study, study.permutation_test))
     return pictures + _component_pictures(study) + study.experiment.figures(study)
+
+
+def _cohorts_picture(study: Study) -> Picture:
+    outcome, cohorts = study.outcome, study.tables["cohorts"]
+    entry = next((entry for entry in study.entries if entry.role == Role.INTERNAL), study.main)
+    rows = pd.concat([cohorts.astype({"cohort": str}), entry.rows(study.estimates).assign(cohort="Mean")])
+    reading = (
+        "Each line is a cohort's 95% interval, from a model that was trained on the others. A result that holds up "
+        "lies to the right of the dotted line, which is chance, in every cohort."
+    )
+    ranking = rows[rows["metric"] == outcome.ranking].set_index("cohort")
+    return forest_picture("Each cohort", reading, ranking, outcome.metrics[outcome.ranking].title, outcome.chance)
 
 
 def _test_picture(study: Study, test: PermutationTest) -> Picture:

@@ -74,6 +74,19 @@ def comparisons_listing(study: Study) -> Listing | None:
     return Listing("Compared on the same splits", reading, pd.DataFrame(rows))
 
 
+def cohorts_listing(study: Study) -> Listing | None:
+    if "cohorts" not in study.tables:
+        return None
+    by_metric, outcome = study.tables["cohorts"].groupby("metric"), study.outcome
+    first = by_metric.get_group(outcome.ranking)
+    rows = {"Cohort": list(first["cohort"]), "Samples": list(first["samples"])}
+    for name in (outcome.ranking, outcome.loss):
+        figures = by_metric.get_group(name).itertuples()
+        rows[outcome.metrics[name].title] = [f"{row.estimate:.3f} ({row.low:.3f} to {row.high:.3f})" for row in figures]
+    reading = "Each cohort is predicted by a model of the others alone. All metrics are in cohorts.csv."
+    return Listing("Each cohort, when it is left out", reading, pd.DataFrame(rows))
+
+
 def genes_listing(study: Study) -> Listing | None:
     """None for a model that has no coefficients."""
     if not study.genes["splits"].any():
@@ -82,6 +95,7 @@ def genes_listing(study: Study) -> Listing | None:
     rows = {
         "Rank": genes["rank"],
         "Gene": genes["gene"],
+        **({"Symbol": genes["symbol"].fillna("")} if "symbol" in genes else {}),
         "Direction": genes["direction"],
         "q-value": [f"{q:.2g} ✓" if q <= LEVEL else f"{q:.2g}" for q in genes["q_value"]],
         "Contribution": genes["contribution"].map("{:.2%}".format),

@@ -8,7 +8,7 @@ import pandas as pd
 from cage_torch.cohort.cohort import Cohort
 from cage_torch.errors import some
 from cage_torch.outcomes.outcome import Outcome
-from cage_torch.reporting.tables import comparisons_listing, estimates_table, sweep_rows
+from cage_torch.reporting.tables import cohorts_listing, comparisons_listing, estimates_table, sweep_rows
 from cage_torch.study.record import CohortSummary, Verdict
 from cage_torch.study.result import Study
 from cage_torch.wording import plural, series
@@ -24,6 +24,11 @@ def cohort_facts(cohort: CohortSummary, outcome: Outcome) -> dict[str, str]:
     """The cohort as it was understood, for the console and the report alike."""
     heading, counts = outcome.describe(cohort.classes)
     facts = {"Cohort": f"{cohort.name}, {_size(sum(cohort.classes.values()), cohort.genes)}", heading: counts}
+    if cohort.cohorts:
+        sizes = ", ".join(f"{name} {size:,}" for name, size in cohort.cohorts.items())
+        facts["Cohorts"] = (
+            f"{sizes}; each is left out in turn, and the model has the scale of {cohort.reference_cohort}"
+        )
     if cohort.validation_classes:
         size = plural(sum(cohort.validation_classes.values()), "more sample")
         facts["Validation cohort"] = f"{size}: {outcome.describe(cohort.validation_classes)[1]}"
@@ -92,6 +97,8 @@ def estimates_text(study: Study) -> str:
     else:
         lines = ["Held-out estimates, with 95% intervals:", intervals_text(table)]
     lines += study.experiment.remarks(study)
+    if by_cohort := cohorts_listing(study):
+        lines += ["", f"{by_cohort.title}:", by_cohort.rows.to_string(index=False)]
     if compared := comparisons_listing(study):
         lines += ["", f"The advantage of {study.main.title}, on the same splits:"]
         lines.append(compared.rows.set_index("Against").rename_axis(None).to_string(col_space=28))

@@ -26,4 +26,6 @@ def sample_components(dataset: Dataset, table: Table) -> tuple[pd.DataFrame, lis
     roster, batches = dataset.roster(), dataset.batches.names
     if batches is not None:
         roster["batch"] = batches
+    if dataset.cohorts.names:
+        roster["part"] = np.array([*dataset.cohorts.names, "validation"])[dataset.cohorts.numbers]
     return roster.iloc[samples].assign(PC1=scores[0], PC2=scores[1]).reset_index(drop=True), shares.tolist()

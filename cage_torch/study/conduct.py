@@ -20,9 +20,11 @@ from cage_torch.errors import InputError
 from cage_torch.learners.experiment import Account, Context, Experiment, Findings
 from cage_torch.learners.learner import Entry, Fit
 from cage_torch.learners.linear import LinearPredictor
+from cage_torch.model.alignment import require_enough
 from cage_torch.model.covariates import column_names
+from cage_torch.model.handling import Handling
 from cage_torch.model.model import Model
-from cage_torch.model.scale import Scale
+from cage_torch.model.scale import Scale, surveyed
 from cage_torch.naming import option
 from cage_torch.study.components import sample_components
 from cage_torch.study.contenders import assemble, reference_contender, require_suitable
@@ -30,7 +32,7 @@ from cage_torch.study.cross_validation import cross_validate
 from cage_torch.study.dataset import Dataset
 from cage_torch.study.evaluator import Evaluator
 from cage_torch.study.exchange import Exchange
-from cage_torch.study.gene_ranking import with_scores
+from cage_torch.study.gene_ranking import with_scores, with_symbols
 from cage_torch.study.plan import Plan
 from cage_torch.study.record import Audience, PermutationTest, Provenance, Verdict
 from cage_torch.study.result import Study
@@ -52,18 +54,19 @@ def conduct(
     seed: int = 0,
     compute: Compute,
     console: Audience | None = None,
-    allow_other_scale: bool | None = None,
+    handling: Handling | None = None,
+    checks_validation: bool = False,
 ) -> Study:
     """Evaluate the experiment's models, its rivals and the baselines on the same splits, then fit to everyone."""
     started, console = time.perf_counter(), console or Audience()
     require_suitable(experiment, rivals, dataset, plan)
     reference = reference_contender(dataset)
-    evaluator = Evaluator(dataset, seed, compute, reference)
+    evaluator = Evaluator(dataset, seed, compute, reference, handling)
     technical = technical_features(dataset, evaluator.survey, evaluator.transform)
-    cohort = summarise(dataset, evaluator.transform, technical)
+    cohort = summarise(dataset, evaluator.transform, technical, aligned=evaluator.handling.align)
     console.understood(cohort, dataset.outcome, str(compute))
-    if allow_other_scale is not None:
-        _check_validation_scale(evaluator, console, allow_other_scale)
+    if evaluator.handling.align:
+        require_enough(int(dataset.validation.sum()), evaluator.handling)
     plan, internal = _announce_plans(plan, dataset, console)
 
     context = _context(evaluator, console)
@@ -72,6 +75,10 @@ def conduct(
 
     is_first_shard = plan.shard == 0  # It does what is done only once.
     final = evaluator.fit_whole(contenders[0]) if is_first_shard and experiment.saves_model else None
+    model = _model(evaluator, final, entries[0], {"settings": asdict(experiment), "seed": seed})
+    if is_first_shard and checks_validation:
+        _check_validation(evaluator, model, console)
+    cohort = replace(cohort, notes=cohort.notes + _alignment_notes(evaluator, console))
     findings = experiment.explore(context, final) if is_first_shard else Findings(Account())
     study = Study(
         experiment=experiment,
@@ -85,7 +92,7 @@ def conduct(
         verdict=Verdict(False, f"No verdict: this is shard {plan.shard} of {plan.shards}"),
         provenance=_provenance(compute),
         tables=tables | dict(findings.tables),
-        model=_model(evaluator, final, entries[0], {"settings": asdict(experiment), "seed": seed}),
+        model=model,
         held_out=held_out,
     )
     if is_first_shard:
@@ -98,10 +105,32 @@ def conduct(
     return conclude(study)
 
 
-def _check_validation_scale(evaluator: Evaluator, console: Console, allowed: bool) -> None:
-    dataset, expression = evaluator.dataset, evaluator.dataset.cohort.expression
-    if dataset.validation.any():
-        pass
+def _check_validation(evaluator: Evaluator, model: Model | None, console: Console) -> None:
+    """As `predict` would. A method with no model to save has only each sample's scale checked."""
+    dataset, handling, transform = evaluator.dataset, evaluator.handling, evaluator.transform
+    raw, ids = (
+        dataset.cohort.expression[torch.tensor(dataset.validation)],
+        dataset.cohort.samples.index[dataset.validation],
+    )
+    if model is not None:
+        covariates = None if dataset.covariates is None else dataset.covariates[dataset.validation]
+        model.check(raw, covariates, ids, handling, console)
+    elif not handling.align:
+        reference = dataset.cohorts.reference(dataset.training)
+        training, _ = surveyed(dataset.cohort.expression, reference, dataset.strata[reference])
+        scale = Scale.of(training, transform(training), transform)
+        if finding := scale.finding(raw, transform(raw), transform, ids, handling):
+            finding.report(console, handling)
+
+
+def _alignment_notes(evaluator: Evaluator, console: Console) -> list[str]:
+    """What was assumed of each cohort that was aligned to be tested."""
+    names = [f"The cohort '{name}'" for name in evaluator.dataset.cohorts.names] + ["The validation cohort"]
+    notes = []
+    for number, assumption in sorted(evaluator.assumptions.items()):
+        notes.append(f"{names[number]} was aligned to the training scale, without its labels. {assumption}")
+        console.say(notes[-1])
+    return notes
 
 
 def _announce_plans(asked: Plan, dataset: Dataset, console: Console) -> tuple[Plan, Plan | None]:
@@ -151,7 +180,7 @@ def _with_score_test(study: Study, evaluator: Evaluator, technical: Technical | 
     exchange = Exchange.of(dataset, dataset.training, nuisance)
     scores = score_genes(evaluator.table(), exchange, with_test=is_wanted and not is_external)
     genes = with_scores(study.genes, dataset.cohort.genes, scores.z, scores.q_values, dataset.outcome.effect_names)
-    tables = {**study.tables, "genes": genes}
+    tables = {**study.tables, "genes": with_symbols(genes, dataset.cohort.genes)}
     if not is_wanted:
         return replace(study, tables=tables)
 
@@ -181,6 +210,7 @@ def _model(evaluator: Evaluator, final: Fit | None, main: Entry, about: dict[str
         genes=dataset.cohort.genes,
         transform=evaluator.transform,
         covariates=dataset.encoding,
+        reference=dataset.cohorts.reference(dataset.training),
         about={"method": main.name, **main.setting, "fit": final.details, "cohort": dataset.cohort.name, **about},
     )
     values = evaluator.table().values.cpu().numpy().T

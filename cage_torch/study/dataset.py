@@ -19,6 +19,7 @@ from cage_torch.outcomes.outcome import Outcome
 from cage_torch.outcomes.question import Question
 from cage_torch.study.association import Associations
 from cage_torch.study.batches import FEWEST_EXCEPTIONS, Batches, exceptions, find_batches
+from cage_torch.study.cohorts import Cohorts
 from cage_torch.study.leaks import predicting_columns, require_no_restatement
 
 
@@ -28,6 +29,11 @@ class Parts(NamedTuple):
     validation: np.ndarray  # whether it is only to be tested on
     source: np.ndarray  # the number of its file
     ids: pd.Index  # as that file has it, so they may repeat
+
+    @classmethod
+    def of_one(cls, cohort: Cohort) -> "Parts":
+        count = len(cohort.samples)
+        return cls(np.zeros(count, bool), np.zeros(count, int), cohort.samples.index)
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +48,7 @@ class Dataset:
     encoding: Encoding
     covariates: np.ndarray | None  # the user's, [samples, columns]
     batches: Batches
+    cohorts: Cohorts
     predicting_columns: list[str]  # other annotations that predict the outcome alone
 
     @property
@@ -60,6 +67,11 @@ class Dataset:
     @cached_property
     def batch_numbers(self) -> np.ndarray:
         return self.batches.numbers
+
+    @cached_property
+    def blocks(self) -> np.ndarray:
+        """Samples can be compared only if they share their cohort and any tied batch."""
+        return pd.factorize(self.batch_numbers * (self.cohorts.numbers.max() + 1) + self.cohorts.numbers)[0]
 
     @cached_property
     def corrects_batches(self) -> bool:
@@ -97,8 +109,7 @@ def define_dataset(
     cohort: Cohort, question: Question, parts: Parts | None = None, outcome_type: type[Outcome] = Classes
 ) -> Dataset:
     """Apply a question to a cohort. Whatever is left out is added to the cohort's notes."""
-    count = len(cohort.samples)
-    parts = parts or Parts(np.zeros(count, bool), np.zeros(count, int), cohort.samples.index)
+    parts = parts or Parts.of_one(cohort)
     clinical = clinical_features(cohort.genes, cohort.values)
     if len(clinical):
         cohort = cohort.genes_as_annotations(clinical)
@@ -108,9 +119,10 @@ def define_dataset(
     cohort, group_names = _find_columns(cohort, question.group)
     cohort, patient_names = _find_columns(cohort, question.patient)
     cohort, batch_names = _find_columns(cohort, question.batch)
-    if outcome.label in (*covariates, *batch_names):
-        raise InputError(f"'{outcome.label}' is the label, so it cannot be a covariate or a batch too.")
-    others = cohort.samples.drop(columns=[outcome.label], errors="ignore")
+    cohort, cohort_names = _find_columns(cohort, question.cohort)
+    if outcome.label in (*covariates, *batch_names, *cohort_names):
+        raise InputError(f"'{outcome.label}' is the label, so it cannot be a covariate, a batch or the cohort too.")
+    others = cohort.samples.drop(columns=[outcome.label, *cohort_names], errors="ignore")
     if question.patient is None:
         patient_names = patient_columns(others)
     if question.batch is None:
@@ -126,7 +138,10 @@ def define_dataset(
 
     named = {name: cohort.samples[name] for name in patient_names}
     guess = question.patient is None or bool(patient_names)
-    found = find_patients(cohort.values, parts.ids[keep], named, cohorts=parts.source[keep], guess=guess)
+    sources = parts.source[keep]
+    for name in cohort_names:
+        sources = sources * (len(sources) + 1) + pd.factorize(cohort.samples[name])[0] + 1
+    found = find_patients(cohort.values, parts.ids[keep], named, cohorts=sources, guess=guess)
     groups = join(found.numbers, *(as_categories(cohort.samples[name]) for name in group_names))
     cohort, keep = _keep_validation_apart(cohort.noting(*found.notes), validation, groups)
     cohort, targets, validation = cohort.take_samples(keep), targets[keep], validation[keep]
@@ -134,10 +149,13 @@ def define_dataset(
 
     outcome.require_enough(targets[~validation], groups[~validation], cohort.samples.index[~validation])
     require_no_restatement(cohort, outcome.strata(targets), outcome.label)
-    associations = Associations(outcome.contrasts(targets), validation.astype(int))
+    cohorts = Cohorts.of(cohort.samples[cohort_names[0]] if cohort_names else None, validation, outcome.strata(targets))
+    associations = Associations(
+        outcome.contrasts(targets), cohorts.numbers if cohorts.names else validation.astype(int)
+    )
     batches = find_batches(cohort.samples, batch_names, groups, associations)
     encoding = learn_encoding(cohort.samples.loc[~validation, covariates], categorical=list(batches.levels))
-    accounted_for = [outcome.label, *covariates, *patient_names, *batches.tied]
+    accounted_for = [outcome.label, *covariates, *patient_names, *cohort_names, *batches.tied]
     return Dataset(
         cohort=cohort,
         question=question,
@@ -149,6 +167,7 @@ def define_dataset(
         encoding=encoding,
         covariates=encode(cohort.samples, encoding) if encoding else None,
         batches=batches,
+        cohorts=cohorts,
         predicting_columns=predicting_columns(cohort.samples, accounted_for, associations),
     )
 

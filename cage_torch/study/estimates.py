@@ -69,3 +69,15 @@ def estimate(
     table = pd.DataFrame(estimates, columns=["model", *settings, "metric", *Estimate._fields])
     table = table.astype(dict.fromkeys(settings, "Int64"))
     return Estimated(table, pd.DataFrame(comparisons, columns=COMPARISON_COLUMNS))
+
+
+def estimate_each_cohort(outcome: Outcome, names: Sequence[str], held_out: HeldOut) -> pd.DataFrame:
+    """A row for each metric and each cohort that was left out, in the order of the splits."""
+    rows = []
+    for name, tested in zip(names, held_out.by_split(), strict=True):
+        bootstrap = Bootstrap(outcome, tested)
+        resampled = bootstrap.resample(tested)
+        for metric in outcome.metrics:
+            found = bootstrap.estimate(resampled, metric)._asdict()
+            rows.append({"cohort": name, "samples": len(tested.targets), "metric": metric, **found})
+    return pd.DataFrame(rows).drop(columns="sd")

@@ -14,6 +14,7 @@ from cage_torch.errors import InputError, listed, pick, require_count
 from cage_torch.learners.experiment import Experiment
 from cage_torch.learners.registry import EXPERIMENTS
 from cage_torch.learners.rivals.experiment import EstimatorExperiment
+from cage_torch.model.handling import Handling, Prevalence
 from cage_torch.naming import option
 from cage_torch.outcomes.question import Question
 from cage_torch.study.conduct import conduct
@@ -25,7 +26,7 @@ from cage_torch.study.result import Study
 
 
 def evaluate(
-    data: Cohort | pd.DataFrame,
+    data: Cohort | pd.DataFrame | Sequence[Cohort | pd.DataFrame] | Mapping[str, Cohort | pd.DataFrame],
     label: Column | None = None,
     *,
     experiment: str | Experiment = "classify",
@@ -34,7 +35,7 @@ def evaluate(
     repeats: int | None = None,
     permutations: int | None = None,
     seed: int = 0,
-    samples: pd.DataFrame | None = None,
+    samples: pd.DataFrame | Sequence[pd.DataFrame] | None = None,
     classes: Sequence[Any] | None = None,
     positive: Any = None,
     label_pattern: str | None = None,
@@ -42,6 +43,7 @@ def evaluate(
     patient: Column | None = None,
     group: Column | None = None,
     batch: Column | None = None,
+    cohort: Column | None = None,
     covariates: str | Sequence[str] | pd.Series | pd.DataFrame | None = None,
     transform: str = "auto",
     scheme: str | None = None,
@@ -49,6 +51,8 @@ def evaluate(
     test_fraction: float | None = None,
     validation: Cohort | pd.DataFrame | Mapping[str, Any] | None = None,
     validation_label: Column | None = None,
+    align: bool = False,
+    prevalence: Prevalence = None,
     allow_other_scale: bool = False,
     device: str = "auto",
     memory_gb: float | None = None,
@@ -64,7 +68,7 @@ def evaluate(
 
     Args:
         data: a `Cohort`, or a DataFrame of samples × genes whose other columns are annotations. Raw counts
-            and intensities are welcome.
+            and intensities are welcome. A list or dict of these is several cohorts, as for `cohort`.
         label: the column to predict. It may be left out if only one could be meant.
         experiment: "classify", "averaging", "cage" or "matryoshka".
         model: the experiment's own settings, such as `{"subset_size": 20}`.
@@ -74,19 +78,22 @@ def evaluate(
             steadier test is made, which fits nothing.
         repeats, scheme, folds, test_fraction: the plan, where it is not the experiment's usual one.
         seed: draws the splits and the subsets.
-        samples: further annotations, indexed by sample ID.
+        samples: further annotations, indexed by sample ID. For several cohorts, one table or a list.
         classes: the classes to keep.
         positive: the positive class. With more than two, it is set against the rest.
         label_pattern: a regular expression that picks the class out of longer text.
         where: keep only the samples with these values, such as `{"sex": "F"}`.
         patient, group: columns whose samples stay on one side of every split. Patients are recognised by default.
         batch: columns that describe processing, or "none". By default they are recognised by their names.
+        cohort: the column that names each sample's cohort. They are aligned, and each is left out in turn.
         covariates: columns that enter every model, and a baseline that has them alone.
         transform: "auto", "none", "log2", "asinh" or "counts".
         validation: a second cohort to test on in place of cross-validation, or `{column: value}` for some
             samples of `data`.
         validation_label: its label, if that is not found as `label` is.
-        allow_other_scale: warn of a validation cohort on another scale, in place of stopping.
+        align: bring the validation cohort onto the training scale, without its labels.
+        prevalence: with `align`, its case mix, as for `Model.aligned_to`.
+        allow_other_scale: warn of a validation cohort that fails the checks, in place of stopping.
         device: "auto", "cpu", "cuda" or "cuda:N".
         memory_gb: the working memory of one chunk.
         shard, shards: run only a share of the repeats and permutations, to be saved and merged.
@@ -116,6 +123,11 @@ def evaluate(
     require_count("seed", seed, 0, 2**63 - 1)
     compute = Compute.choose(device, memory_gb)
 
+    handling = Handling(align, prevalence, allow_other_scale=allow_other_scale, prefix="validation.")
+    if align and validation is None:
+        raise InputError(
+            f"{handling.option('align')} is for a validation cohort. Give one in {option('validation.path')}."
+        )
     inputs = Inputs(data, samples, validation)
     question = Question(
         label=inputs.label(label, validation_label),
@@ -126,19 +138,21 @@ def evaluate(
         patient=inputs.column(patient, "patient"),
         group=inputs.column(group, "group"),
         batch=inputs.columns(batch, "batch") or None,
+        cohort=inputs.cohort_column(cohort),
         covariates=inputs.columns(covariates, "covariates") or None,
         transform=transform,
     )
-    cohort, parts = inputs.stacked()
+    stacked, parts = inputs.stacked()
     study = conduct(
-        define_dataset(cohort, question, parts, chosen.outcome_type),
+        define_dataset(stacked, question, parts, chosen.outcome_type),
         chosen,
         plan,
         rivals=rivals,
         seed=int(seed),
         compute=compute,
         console=console,
-        allow_other_scale=allow_other_scale if inputs.second is not None else None,
+        handling=handling,
+        checks_validation=inputs.second is not None,
     )
     settings = {
         "seed": seed,
@@ -148,8 +162,9 @@ def evaluate(
         "compare": [rival.name for rival in rivals],
         "evaluation": asdict(plan),
         "data": asdict(question),
+        "validation": {"align": align, "prevalence": prevalence, "allow_other_scale": allow_other_scale},
     }
-    digests = {cohort.name: cohort.origin.get("sha256") or _sha256(cohort.values)}
+    digests = {stacked.name: stacked.origin.get("sha256") or _sha256(stacked.values)}
     return replace(study, provenance=replace(study.provenance, settings=settings, input_sha256=digests))
 
 

@@ -11,8 +11,11 @@ from torch import Tensor
 
 from cage_torch.device import Compute, full_precision
 from cage_torch.learners.learner import Contender, Fit, Role
+from cage_torch.learners.linear import LinearPredictor
 from cage_torch.learners.training import Table
+from cage_torch.model.handling import Handling
 from cage_torch.model.transform import Transform, survey
+from cage_torch.study.aligning import align_tested, allow_for_mix, pooled_table
 from cage_torch.study.dataset import Dataset
 from cage_torch.study.genes import GeneTally
 from cage_torch.study.held_out import HeldOut
@@ -38,8 +41,20 @@ class _Round(NamedTuple):
 class Evaluator:
     """One dataset on one device. The matrix moves there once."""
 
-    def __init__(self, dataset: Dataset, seed: int, compute: Compute, reference: Contender | None = None) -> None:
-        """`reference` predicts from the batch, for the learners that cannot take that as a covariate."""
+    def __init__(
+        self,
+        dataset: Dataset,
+        seed: int,
+        compute: Compute,
+        reference: Contender | None = None,
+        handling: Handling | None = None,
+    ) -> None:
+        """`reference` predicts from the batch, for the learners that cannot take that as a covariate.
+
+        `handling` is that of the validation cohort.
+        """
+        self.handling = handling or Handling()
+        self.assumptions: dict[int, str] = {}  # the first model's, of each cohort that was aligned to be tested
         self.dataset, self.seed, self.compute, self.reference = dataset, seed, compute, reference
         self.survey = survey(dataset.cohort.expression, compute)
         self.whole = whole(dataset, seed)
@@ -48,15 +63,32 @@ class Evaluator:
         self._whole_fits: dict[Contender, Fit] = {}
 
     def _transform_of(self, split: Split) -> Transform:
-        strata = self.dataset.strata[split.target_from[split.train]]
-        return Transform.decide(self.dataset.question.transform, self.survey, split.train, strata)
+        samples = self.dataset.cohorts.reference(split.train)
+        strata = self.dataset.strata[split.target_from[samples]]
+        return Transform.decide(self.dataset.question.transform, self.survey, samples, strata)
+
+    def _is_aligned(self, split: Split) -> bool:
+        """Whether the samples that it tests are."""
+        if len(split.test) == 0:
+            return False
+        return self.handling.align if self.dataset.validation[split.test].all() else bool(self.dataset.cohorts.names)
+
+    def _table_of(self, split: Split, transform: Transform) -> Table:
+        dataset = self.dataset
+        if dataset.cohorts.names:
+            table = pooled_table(dataset, self.survey, split, transform, self.compute)
+        else:
+            table = Table.of(dataset.cohort.expression, transform, self.compute)
+        if self._is_aligned(split):
+            align_tested(table, dataset, split)
+        return table
 
     def table(self, transform: Transform | None = None) -> Table:
         """Every sample under one transform: by default, that of the whole training cohort."""
         transform = transform or self.transform
         if transform not in self._table:
             self._table.clear()
-            self._table[transform] = Table.of(self.dataset.cohort.expression, transform, self.compute)
+            self._table[transform] = self._table_of(self.whole, transform)
         return self._table[transform]
 
     def score(
@@ -71,6 +103,7 @@ class Evaluator:
         metrics, tested, predicted = [], [], []
         for fitted in self._fit(contender, splits):
             predictions = self._predict(fitted, with_variants=contender.entry.role == Role.OWN)
+            predictions = self._given_mix(contender, fitted, predictions)
             if self.dataset.corrects_batches and not contender.uses_covariates:
                 predictions = self._given_batch(fitted.splits, predictions)
             for split, fit, by_model in zip(fitted.splits, fitted.fits, predictions, strict=True):
@@ -98,6 +131,8 @@ class Evaluator:
             "sample": dataset.cohort.samples.index[samples],
             "patient": held_out.patient + 1,
         }
+        if dataset.cohorts.names:
+            who["tested_cohort"] = np.array([*dataset.cohorts.names, "validation"])[dataset.cohorts.numbers[samples]]
         if dataset.batches.tied:
             who["batch"] = np.asarray(dataset.batches.names)[samples]
         what = dataset.outcome.tabulate(held_out.predicted, held_out.targets)
@@ -128,13 +163,15 @@ class Evaluator:
             covariates = dataset.model_covariates
         sees_genes = contender.entry.role != Role.BASELINE
         is_centred = sees_genes and dataset.corrects_batches
-        at_once = 1 if is_centred else contender.sets_at_once
+        is_pooled = sees_genes and bool(dataset.cohorts.names)
+        at_once = 1 if is_centred or is_pooled else contender.sets_at_once
         alike = defaultdict(list)
         for split in splits:
             alike[self._transform_of(split) if sees_genes else self.transform].append(split)
         for transform, members in alike.items():
             for start in range(0, len(members), at_once):
-                table, some = self.table(transform), members[start : start + at_once]
+                some = members[start : start + at_once]
+                table = self._table_of(some[0], transform) if is_pooled else self.table(transform)
                 if is_centred:
                     table = centred_by_batch(table, dataset.batch_numbers, some[0].train)
                 with full_precision(self.compute.device):
@@ -144,6 +181,29 @@ class Evaluator:
                         self._whole_fits[contender] = fit
                 yield _Round(table, some, fits, covariates)
                 del table
+
+    def _given_mix(self, contender: Contender, fitted: _Round, predictions: list[np.ndarray]) -> list[np.ndarray]:
+        """Allow for an aligned cohort's case mix. A baseline cannot estimate that, but it is told one that is given."""
+        dataset, adjusted = self.dataset, []
+        for split, fit, predicted in zip(fitted.splits, fitted.fits, predictions, strict=True):
+            prevalence = self.handling.prevalence if dataset.validation[split.test].all() else None
+            if not self._is_aligned(split) or (contender.entry.role == Role.BASELINE and prevalence is None):
+                adjusted.append(predicted)
+                continue
+            scores = None
+            if isinstance(fit.predictor, LinearPredictor):
+                scores = fit.predictor.scores(fitted.table, *self._tested(fitted, split))
+            under_mix, assumption = allow_for_mix(predicted, fit.predictor, scores, dataset, split, prevalence)
+            self.assumptions.setdefault(int(dataset.cohorts.numbers[split.test[0]]), assumption)
+            adjusted.append(under_mix)
+        return adjusted
+
+    def _tested(self, fitted: _Round, split: Split) -> tuple[Tensor, Tensor | None]:
+        """The split's test samples and their covariates, on the device."""
+        test = self.compute.tensor(split.test)
+        if fitted.covariates is None:
+            return test, None
+        return test, self.compute.tensor(fitted.covariates[split.target_from[split.test]])
 
     def _given_batch(self, splits: list[Split], predictions: list[np.ndarray]) -> list[np.ndarray]:
         """These predictions from the genes, joined with those from the batch."""
@@ -159,9 +219,7 @@ class Evaluator:
         """Each split's [models, samples, columns], main model first, fetched from the device in one piece."""
         pieces: list[Tensor] = []
         for split, fit in zip(fitted.splits, fitted.fits, strict=True):
-            test, covariates = self.compute.tensor(split.test), None
-            if fitted.covariates is not None:
-                covariates = self.compute.tensor(fitted.covariates[split.target_from[split.test]])
+            test, covariates = self._tested(fitted, split)
             if fit.variants and with_variants:
                 pieces.append(fit.variants.predict(fitted.table, test))
             else:

@@ -88,7 +88,7 @@ def _units(dataset: Dataset, samples: np.ndarray) -> tuple[np.ndarray, np.ndarra
             "sample": samples,
             "patient": dataset.patients[samples],
             "group": dataset.groups[samples],
-            "batch": dataset.batch_numbers[samples],
+            "batch": dataset.blocks[samples],
             "target": np.unique(dataset.targets[samples], return_inverse=True)[1],
         }
     )

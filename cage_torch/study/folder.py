@@ -28,6 +28,7 @@ TABLES = {
     "comparisons": ("model", "rival", "metric", "advantage", "low", "high"),
     "predictions": ("cohort", "model", "split", "sample", "patient"),
     "genes": ("rank", "gene", "contribution", "stability", "splits"),
+    "cohorts": ("cohort", "samples", "metric", "estimate", "low", "high"),
     "permutations": ("permutation",),
     "sample_components": ("sample", "label", "part", "PC1", "PC2"),
 }
@@ -42,10 +43,17 @@ def report_output(folder: Path, *, of_sweep: bool = False) -> Output:
 
 
 def claim_folder(
-    folder: Path, experiment: Experiment, *, permutations: bool, report: bool, inputs: Iterable[Path] = ()
+    folder: Path,
+    experiment: Experiment,
+    *,
+    permutations: bool,
+    cohorts: bool,
+    report: bool,
+    inputs: Iterable[Path] = (),
 ) -> None:
     """Stop now, rather than after the fitting, if this experiment could not be saved there."""
-    tables = [name for name in (*TABLES, *experiment.own_tables) if permutations or name != "permutations"]
+    optional = {"permutations": permutations, "cohorts": cohorts}
+    tables = [name for name in (*TABLES, *experiment.own_tables) if optional.get(name, True)]
     names = [f"{name}.csv" for name in tables] + [MODEL] * experiment.saves_model + [REPORT] * report
     claim(_outputs(folder, [*names, RECORD]), inputs)
 

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from cage_torch.cohort.gene_ids import symbols_of
+
 
 def rank_genes(
     genes: pd.Index, effects: np.ndarray, stability: np.ndarray, *, names: Sequence[str], splits: int
@@ -37,6 +39,15 @@ def with_scores(
     return _with_columns(table, pd.DataFrame({"direction": direction, "q_value": q_values}, genes))
 
 
+def with_symbols(table: pd.DataFrame, genes: pd.Index) -> pd.DataFrame:
+    """With the column `symbol` after `gene`, if `genes` are human Entrez or Ensembl IDs."""
+    symbols = symbols_of(genes)
+    if symbols is None:
+        return table
+    beside = pd.Series(symbols[genes.get_indexer(table["gene"])], name="symbol")
+    return pd.concat([table.loc[:, :"gene"], beside, table.loc[:, "contribution":]], axis=1)
+
+
 def _with_columns(table: pd.DataFrame, by_gene: pd.DataFrame) -> pd.DataFrame:
     added = by_gene.loc[table["gene"], ["direction", "q_value"]].reset_index(drop=True)
     return pd.concat([table.loc[:, :"contribution"], added, table.loc[:, "stability":]], axis=1)
@@ -52,4 +63,4 @@ def merge_genes(tables: Sequence[pd.DataFrame], names: Sequence[str]) -> pd.Data
     merged = rank_genes(
         means.index, means[columns].to_numpy(), means["stability"].to_numpy(), names=names, splits=splits
     )
-    return _with_columns(merged, tables[0].set_index("gene"))
+    return with_symbols(_with_columns(merged, tables[0].set_index("gene")), means.index)

@@ -11,9 +11,10 @@ import pandas as pd
 from cage_torch.cohort.cohort import Cohort
 from cage_torch.cohort.frames import cohort_of, with_annotations
 from cage_torch.errors import InputError, listed
+from cage_torch.naming import option
 from cage_torch.outcomes.classes.labels import guess_label
 from cage_torch.study.dataset import Parts, select
-from cage_torch.study.validation import append_validation
+from cage_torch.study.stacking import COHORT_COLUMN, append_validation, pool
 
 # A column's name, or its values.
 Column: TypeAlias = str | pd.Series | np.ndarray | Sequence[Any]
@@ -22,16 +23,35 @@ Column: TypeAlias = str | pd.Series | np.ndarray | Sequence[Any]
 class Inputs:
     """The cohort and any second one, which gain a column for each argument that is given by value."""
 
-    def __init__(self, data: object, samples: pd.DataFrame | None, validation: object) -> None:
-        self.cohort = _as_cohort(data, "data")
+    def __init__(self, data: object, samples: object, validation: object) -> None:
+        self.is_pooled = isinstance(data, list | tuple | Mapping)
+        if self.is_pooled:
+            several = _as_cohorts(data)
+            if isinstance(samples, list | tuple):
+                several, samples = _each_annotated(several, samples), None
+            self.cohort, self.parts = pool(several)
+        else:
+            self.cohort = _as_cohort(data, "data")
+            self.parts = Parts.of_one(self.cohort)
         self.part = validation if isinstance(validation, Mapping) else None
         self.second = None if validation is None or self.part else _as_cohort(validation, "validation")
         self._labels = "", ""
-        if samples is not None:
+        if isinstance(samples, pd.DataFrame):
             self._annotate(samples, "`samples`")
+        elif samples is not None:
+            raise InputError("`samples` must be a DataFrame or, if `data` has several cohorts, one for each.")
+
+    def cohort_column(self, given: Column | None) -> str | None:
+        if not self.is_pooled:
+            return self.column(given, "cohort")
+        if given is not None:
+            raise InputError(f"Each of the several matrices is one cohort, so leave out {option('data.cohort')}.")
+        return COHORT_COLUMN
 
     def label(self, given: Column | None, in_second: Column | None) -> str | None:
         name = self.column(given, "label")
+        if name is None and self.is_pooled:
+            name = guess_label(self.cohort.samples.drop(columns=COHORT_COLUMN))
         if self.second is None:
             return name
         self.cohort, name = self.cohort.with_column(name or guess_label(self.cohort.samples), "label column")
@@ -67,16 +87,34 @@ class Inputs:
             with suppress(InputError):  # They need not cover it, as it may have columns of its own.
                 self.second = with_annotations(self.second, others, what)
 
-    def stacked(self) -> tuple[Cohort, Parts | None]:
+    def stacked(self) -> tuple[Cohort, Parts]:
         """All the samples, and which part of the study each belongs to."""
         if self.second is not None:
-            return append_validation(self.cohort, self.second, *self._labels)
+            return append_validation(self.cohort, self.parts, self.second, *self._labels)
         if not self.part:
-            return self.cohort, None
+            return self.cohort, self.parts
         if len(self.part) > 1:
             raise InputError("`validation` takes one column and its value, such as {'site': 'Oslo'}.")
         cohort, chosen = select(self.cohort, *next(iter(self.part.items())))
-        return cohort, Parts(chosen, np.zeros(len(chosen), int), cohort.samples.index)
+        return cohort, self.parts._replace(validation=chosen)
+
+
+def _as_cohorts(data: Any) -> dict[str, Cohort]:
+    """By their keys or else by their own names, if those tell them apart."""
+    cohorts = [_as_cohort(each, "data") for each in (data.values() if isinstance(data, Mapping) else data)]
+    if len(cohorts) < 2:
+        raise InputError(f"A list or dict in `data` must hold two or more cohorts, not {len(cohorts)}.")
+    names = [str(name) for name in data] if isinstance(data, Mapping) else [cohort.name for cohort in cohorts]
+    if len(set(names)) < len(names):
+        names = [f"cohort {number + 1}" for number in range(len(names))]
+    return dict(zip(names, cohorts, strict=True))
+
+
+def _each_annotated(cohorts: dict[str, Cohort], sheets: Sequence[pd.DataFrame]) -> dict[str, Cohort]:
+    if len(sheets) != len(cohorts):
+        raise InputError(f"There are {len(cohorts)} cohorts, but `samples` has {len(sheets)} tables.")
+    pairs = zip(cohorts.items(), sheets, strict=True)
+    return {name: with_annotations(cohort, sheet, "`samples`") for (name, cohort), sheet in pairs}
 
 
 def _as_cohort(data: object, argument: str) -> Cohort:

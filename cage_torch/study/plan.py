@@ -8,7 +8,7 @@ from cage_torch.naming import option
 
 @dataclass
 class Plan:
-    """An external cohort, where there is one, takes the place of `scheme`."""
+    """An external cohort, or leaving out each of several cohorts, takes the place of `scheme`."""
 
     scheme: str = "cv"
     repeats: int = 1

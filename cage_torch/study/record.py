@@ -37,6 +37,9 @@ class CohortSummary:
     notes: list[str]
     transform: str  # its formula, and then why it was chosen
     transform_formula: str | None = None
+    cohorts: dict[str, int] = field(default_factory=dict)  # the size of each, if several are trained on
+    reference_cohort: str | None = None  # the one whose scale they were given
+    validation_aligned: bool = False
 
 
 class Audience(Console):

@@ -10,6 +10,7 @@ from cage_torch.console import Console
 from cage_torch.errors import some
 from cage_torch.learners.baselines import NO_GENES
 from cage_torch.learners.learner import Entry
+from cage_torch.model.handling import Prevalence
 from cage_torch.model.model import Model
 from cage_torch.study.association import Associations
 from cage_torch.study.batches import find_batches
@@ -20,9 +21,9 @@ ENTRIES = (Entry("model", "Model"), NO_GENES)
 
 
 def score_new_cohort(
-    model: Model, cohort: Cohort, column: str, predicted: np.ndarray, console: Console
+    model: Model, cohort: Cohort, column: str, predicted: np.ndarray, console: Console, prevalence: Prevalence = None
 ) -> pd.DataFrame | None:
-    """The estimates of `ENTRIES`, or None if no sample can be scored."""
+    """The estimates of `ENTRIES`, or None if no sample can be scored. A given `prevalence` helps the baseline too."""
     outcome, ids = model.outcome, cohort.samples.index
     cohort, _, targets, known = outcome.observe_again(cohort, column)
     if not known.all():
@@ -49,4 +50,6 @@ def score_new_cohort(
         console.say(f"'{column}' is tied to {some(batches.tied)}, so samples are compared only within batches.")
     tested = HeldOut(np.zeros(known.sum(), int), patients, batches.numbers, targets[known], predicted[known])
     null = np.tile(outcome.null_prediction(np.array(model.training_counts)), (known.sum(), 1))
+    if prevalence is not None:
+        null, _ = outcome.under_mix(null, np.array(model.training_counts), prevalence)
     return estimate(outcome, ENTRIES, [tested, tested._replace(predicted=null)]).estimates.drop(columns="sd")

@@ -7,6 +7,7 @@ import numpy as np
 from cage_torch.errors import InputError
 from cage_torch.folds import Seed, Stream, generator, k_folds, partition, permute
 from cage_torch.learners.training import TrainingSet
+from cage_torch.model.alignment import FEWEST_SAMPLES
 from cage_torch.naming import option
 from cage_torch.study.dataset import Dataset
 from cage_torch.study.plan import Plan
@@ -35,7 +36,9 @@ class Split:
 
 
 def settle(plan: Plan, dataset: Dataset) -> Plan:
-    """The plan with no more folds than can each hold two strata."""
+    """The plan with no more folds than can each hold two strata. Several cohorts are left out in turn."""
+    if dataset.cohorts.names:
+        return replace(plan, scheme="cohorts", repeats=1)
     groups, strata = dataset.groups[dataset.training], dataset.strata[dataset.training]
     group_counts = sorted(len(set(groups[strata == number])) for number in np.unique(strata))
     return replace(plan, folds=min(plan.folds, group_counts[-2:][0]))
@@ -53,6 +56,14 @@ def splits_of(dataset: Dataset, plan: Plan, seed: int, repeat: int, permutation:
     if plan.scheme == "external":
         split = whole(dataset, seed)
         return [replace(split, target_from=source, seed=key, permutation=permutation) if permutation else split]
+
+    if plan.scheme == "cohorts":
+        return [
+            Split(
+                *_without_cohort(dataset, number), source, seed=(*key, number), number=number, permutation=permutation
+            )
+            for number in range(len(dataset.cohorts.names))
+        ]
 
     # Stratifying anew for each labelling makes the true one just like any other under the null.
     samples, rng = dataset.training, generator(key, Stream.SPLITS)
@@ -79,6 +90,21 @@ def splits_of(dataset: Dataset, plan: Plan, seed: int, repeat: int, permutation:
     ]
 
 
+def _without_cohort(dataset: Dataset, number: int) -> tuple[np.ndarray, np.ndarray]:
+    """The samples to train on and to test. A patient of this cohort is not trained on in any other."""
+    tested = dataset.cohorts.numbers == number
+    trained = ~dataset.validation & ~np.isin(dataset.groups, dataset.groups[tested])
+    sizes = np.bincount(dataset.cohorts.numbers[trained], minlength=dataset.cohorts.numbers.max() + 1)
+    trained &= sizes[dataset.cohorts.numbers] >= FEWEST_SAMPLES
+    if set(dataset.strata[trained]) != set(dataset.strata[dataset.training]):
+        raise InputError(
+            f"Without the cohort '{dataset.cohorts.names[number]}' and its patients, some class has no sample to train "
+            f"on. Keep the classes that several cohorts have, with {option('data.classes')}. If the cohorts merely "
+            f"number their patients alike, set {option('data.patient', 'none')}."
+        )
+    return np.flatnonzero(trained), np.flatnonzero(tested)
+
+
 def _permuted(dataset: Dataset, key: Seed) -> np.ndarray:
     source, rng = np.arange(len(dataset.targets)), generator(key, Stream.PERMUTATION)
     for side in (dataset.training, np.flatnonzero(dataset.validation)):
@@ -87,8 +113,8 @@ def _permuted(dataset: Dataset, key: Seed) -> np.ndarray:
 
 
 def permuted_within(dataset: Dataset, samples: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """For each of these samples, the place of the one whose target it takes: always one of its own tied batch."""
-    source, batches = np.arange(len(samples)), dataset.batch_numbers[samples]
+    """For each of these samples, the place of the one whose target it takes: always one of its own block."""
+    source, batches = np.arange(len(samples)), dataset.blocks[samples]
     for batch in np.unique(batches):
         places = np.flatnonzero(batches == batch)
         members = samples[places]

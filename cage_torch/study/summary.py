@@ -10,9 +10,10 @@ from cage_torch.study.record import CohortSummary
 from cage_torch.study.technical import Technical
 
 
-def summarise(dataset: Dataset, transform: Transform, technical: Technical | None) -> CohortSummary:
+def summarise(dataset: Dataset, transform: Transform, technical: Technical | None, *, aligned: bool) -> CohortSummary:
     cohort, batches, scored = dataset.cohort, dataset.batches, dataset.scored
     external = dataset.targets[dataset.validation]
+    sizes = dataset.cohorts.sizes
     has_gaps = cohort.expression.sum().isnan()
     unknown = {
         name: int(np.isnan(encode(cohort.samples, {name: levels})).any(1).sum())
@@ -39,4 +40,7 @@ def summarise(dataset: Dataset, transform: Transform, technical: Technical | Non
         notes=list(cohort.notes),
         transform=str(transform),
         transform_formula=transform.formula,
+        cohorts=sizes,
+        reference_cohort=max(sizes, key=sizes.__getitem__, default=None),
+        validation_aligned=aligned,
     )

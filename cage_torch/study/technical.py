@@ -36,7 +36,7 @@ def technical_features(dataset: Dataset, survey: Survey, transform: Transform) -
         return None
 
     scored, stacked = dataset.scored, np.column_stack(list(features.values())).astype(float)
-    associations = Associations(dataset.outcome.contrasts(dataset.targets[scored]), dataset.batch_numbers[scored])
+    associations = Associations(dataset.outcome.contrasts(dataset.targets[scored]), dataset.blocks[scored])
     p_values = {name: associations.of_numbers(column[scored, None]).p_value for name, column in features.items()}
     if min(associations.of_numbers(stacked[scored]).p_value, len(features) * min(p_values.values())) > STRICT_LEVEL:
         return Technical(stacked, [])

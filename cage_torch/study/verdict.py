@@ -11,7 +11,7 @@ from cage_torch.learners.learner import Entry, Role
 from cage_torch.naming import option
 from cage_torch.significance import FEWEST_PERMUTATIONS, LEVEL
 from cage_torch.study.batches import FEWEST_EXCEPTIONS
-from cage_torch.study.estimates import estimate, gain_name, reference_of
+from cage_torch.study.estimates import estimate, estimate_each_cohort, gain_name, reference_of
 from cage_torch.study.intervals import Estimate
 from cage_torch.study.record import CohortSummary, PermutationTest, Verdict
 from cage_torch.study.result import Study
@@ -33,6 +33,8 @@ class _Judgement(NamedTuple):
 def conclude(study: Study) -> Study:
     found = estimate(study.outcome, study.entries, study.held_out, study.metrics)
     study = replace(study, tables={**study.tables, **found._asdict()})
+    if study.cohort.cohorts:
+        study = _with_each_cohort(study)
     if study.plan.permutations:
         study = replace(study, permutation_test=_refitting_test(study))
     judged, account = _judge(study), study.account
@@ -45,6 +47,17 @@ def conclude(study: Study) -> Study:
     else:
         verdict = Verdict(judged.better, account.headline, details, account.convincing)
     return replace(study, verdict=verdict)
+
+
+def _with_each_cohort(study: Study) -> Study:
+    """The table `cohorts`. Beside a validation cohort, they were left out in turn for the internal estimate."""
+    roles = [entry.role for entry in study.entries]
+    if study.plan.scheme == "external" and Role.INTERNAL not in roles:
+        return study
+    held_out = study.held_out[roles.index(Role.INTERNAL) if Role.INTERNAL in roles else 0]
+    assert held_out is not None
+    table = estimate_each_cohort(study.outcome, list(study.cohort.cohorts), held_out)
+    return replace(study, tables={**study.tables, "cohorts": table})
 
 
 def _refitting_test(study: Study) -> PermutationTest | None:
@@ -139,7 +152,9 @@ def _figures(study: Study) -> list[str]:
     ranking, loss = _estimate(study, study.main, outcome.ranking), _estimate(study, study.main, outcome.loss)
     reference = reference_of(study.entries)
     ranking_title, loss_title = outcome.metrics[outcome.ranking].title, outcome.metrics[outcome.loss].title.lower()
-    who = "the validation cohort" if study.plan.scheme == "external" else "held-out patients"
+    who = {"external": "the validation cohort", "cohorts": "held-out cohorts"}.get(
+        study.plan.scheme, "held-out patients"
+    )
     within = " within batches" if cohort.tied_batches else ""
     ranked = "" if pd.isna(ranking.estimate) else f"{ranking_title}{within} is {_with_interval(ranking, 2)} and "
     sentences = [
@@ -147,6 +162,13 @@ def _figures(study: Study) -> list[str]:
         f"{_estimate(study, reference, outcome.loss).estimate:.3f} with "
         f"{'no genes' if reference == NO_GENES else _baseline(cohort)}."
     ]
+    if "cohorts" in study.tables:
+        each = study.tables["cohorts"].set_index("metric").loc[outcome.ranking].sort_values("estimate")
+        worst, best = each.iloc[0], each.iloc[-1]
+        sentences.append(
+            f"With each cohort left out in turn, {ranking_title} runs from {worst['estimate']:.2f} in "
+            f"{worst['cohort']} to {best['estimate']:.2f} in {best['cohort']}."
+        )
     for entry in study.entries:
         if entry.role == Role.INTERNAL and not pd.isna(_estimate(study, entry, outcome.ranking).estimate):
             internal = _with_interval(_estimate(study, entry, outcome.ranking), 2)

@@ -91,7 +91,7 @@ class _Humps:
     """How well a class and the rest explain one score, as [shares, separations]."""
 
     def __init__(self, score: np.ndarray, shares: np.ndarray) -> None:
-        standard = (score - score.mean()) / (score.std() or 1)
+        standard = (score - score.mean()) / max(score.std(), 1e-9)
         share, separation = shares[:, None, None], SEPARATIONS[:, None]
         # The score's mean and variance leave the humps no freedom beyond these two numbers.
         width = (1 + share * (1 - share) * separation**2) ** -0.5

@@ -121,6 +121,17 @@ class Classes(Outcome):
         offsets = mix.matching_offsets(lambda tried: predict(Mix(tried, shares, "")), shares, len(scores))
         return Mix(offsets, shares, assumption)
 
+    def under_mix(self, predicted: np.ndarray, counts: np.ndarray, prevalence: Any) -> tuple[np.ndarray, Mix]:
+        scores = self.contrast_scores(predicted).T
+        sd = scores.std(1).clip(1)  # A model with no genes has none.
+
+        def predict(tried: Mix) -> np.ndarray:
+            moves = np.pad(tried.offsets * sd, (len(self.names) - len(scores), 0))
+            return self.with_prior(predicted, moves, np.zeros(len(self.names)))
+
+        found = self.find_mix(scores, predict, counts, prevalence)
+        return predict(found), found
+
     def _mix_text(self, shares: np.ndarray) -> str:
         return ", ".join(f"{share:.0%} {name}" for name, share in zip(self.names, shares, strict=True))
 
