@@ -72,7 +72,7 @@ def _test(study: Study) -> list[str]:
     test, sentences = study.permutation_test, []
     if test is not None:
         what = {
-            "genes": "The genes' association with the outcome was tested, with no model, by the best of three score "
+            "genes": "The genes' association with the outcome was tested, with no model, by the best of four score "
             "statistics under",
             "predictions": "The validation predictions were tested against",
             "refits": "The whole procedure was tested by repeating it on",

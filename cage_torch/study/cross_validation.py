@@ -28,7 +28,7 @@ class CrossValidated(NamedTuple):
 def cross_validate(
     evaluator: Evaluator, contenders: Sequence[Contender], plan: Plan, internal: Plan | None, console: Console
 ) -> CrossValidated:
-    """This shard's share of `plan`. Beside a validation cohort, the main model is also scored by the plan `internal`."""
+    """This shard's share of `plan`. Beside a validation cohort, the main model also runs the plan `internal`."""
     dataset, seed, main = evaluator.dataset, evaluator.seed, contenders[0]
     repeats = range(plan.repeats)[plan.shard :: plan.shards]
     permutations = range(1, (plan.permutations or 0) + 1)[plan.shard :: plan.shards]

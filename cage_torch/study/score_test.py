@@ -1,7 +1,7 @@
 """Whether the genes go with the outcome at all, and which do: a permutation test that fits no model.
 
 Each gene's score is its correlation with the outcome, so all permutations together are one matrix product.
-Three statistics sum the scores up, each sensitive to its own kind of signal, and the test judges the best of them.
+Four statistics sum the scores up, each sensitive to its own kind of signal, and the test judges the best of them.
 """
 
 from typing import NamedTuple
@@ -19,10 +19,10 @@ from cage_torch.study.exchange import Exchange
 PERMUTATIONS = 1999
 FOR_GENES = 199  # permutations that are pooled over all genes, for their q-values; no test takes fewer
 MOST_WORK = 2e11  # multiplications, past which permutations are cut
-MOST_KERNEL_UNITS = 2500
+MOST_KERNEL_UNITS = 1500  # past this, patterns that the genes share are not worth their cost
 WINSOR_SDS = 3.0
-SHARPNESS = 0.4  # Σ exp(0.4 z²) is the Bayes factor for a few genes whose z has a prior variance of 5
-RIDGE = 1.0  # relative to the kernel's mean diagonal
+# Ridges on the samples' kernel, relative to its mean diagonal.
+WHITENING_RIDGE, PREDICTING_RIDGE = 0.3, 0.05
 BINS_A_UNIT, LARGEST_Z = 200, 12
 
 
@@ -33,43 +33,70 @@ class Scores(NamedTuple):
 
 
 def score_genes(table: Table, exchange: Exchange, *, with_test: bool) -> Scores:
-    compute, units = table.compute, len(exchange.block)
-    affordable = int(MOST_WORK / len(table.values) / exchange.outcomes.size)
-    permutations = int(np.clip(affordable // 100 * 100 - 1, FOR_GENES, PERMUTATIONS)) if with_test else FOR_GENES
-    outcomes = compute.tensor(exchange.permuted_outcomes(permutations), torch.float32)
-    scaled, samples = outcomes.flatten(1) * exchange.freedom**0.5, compute.tensor(exchange.samples)
-    kernel = outcomes.new_zeros(units, units) if with_test and units <= MOST_KERNEL_UNITS else None
-    few_genes = outcomes.new_zeros(permutations + 1, dtype=torch.float64)
-    null_counts = outcomes.new_zeros(BINS_A_UNIT * LARGEST_Z)
+    compute, has_kernel = table.compute, with_test and len(exchange.block) <= MOST_KERNEL_UNITS
+    affordable = int(MOST_WORK / len(table.values) / exchange.outcomes.size) // 100 * 100 - 1
+    permutations = int(np.clip(affordable, FOR_GENES, PERMUTATIONS)) if has_kernel else FOR_GENES
+    outcomes = compute.tensor(exchange.permuted_outcomes(permutations), torch.float32) * exchange.freedom**0.5
+    first_outcomes, samples = outcomes[:, : FOR_GENES + 1].contiguous(), compute.tensor(exchange.samples)
+    null_counts, kept, moments = outcomes.new_zeros(BINS_A_UNIT * LARGEST_Z), [], []
 
     def work(part: slice) -> Tensor:
         values = table.values[part].index_select(1, samples).double()
         sds = centre_(values[None], missing=table.missing)[1]
-        residuals = exchange.residuals(values.mul_(inverse_of(sds).mT).clamp_(-WINSOR_SDS, WINSOR_SDS).float(), compute)
-        z = (residuals @ scaled).unflatten(1, outcomes.shape[1:])
+        standard = values.mul_(inverse_of(sds).mT).clamp_(-WINSOR_SDS, WINSOR_SDS).float()
+        residuals = exchange.residuals(standard, compute)
+        z = torch.tensordot(residuals, first_outcomes, 1)
         observed = z[:, 0].clone()
-        largest = z[:, 1 : FOR_GENES + 1].abs().amax(2).clamp_(max=LARGEST_Z)
-        null_counts.add_(largest.histc(len(null_counts), 0, LARGEST_Z))
-        few_genes.add_(z.square_().mul_(SHARPNESS).clamp_(max=70).exp_().sum(0).sum(1))
-        if kernel is not None:
-            kernel.addmm_(residuals.mT, residuals)
+        null_counts.add_(z[:, 1:].abs().amax(2).clamp_(max=LARGEST_Z).histc(len(null_counts), 0, LARGEST_Z))
+        if has_kernel:
+            kept.append(residuals)
+        else:
+            moments.append(_moments(z))
         return observed
 
     with full_precision(compute.device):
-        each = 4 * scaled.shape[1] + 32 * len(samples)
-        z = torch.cat(compute.in_chunks(work, len(table.values), each, reread=units < 1000)).cpu().numpy()
-        statistics = [few_genes] if kernel is None else [few_genes, *_many_genes(kernel, outcomes)]
+        each = 8 * first_outcomes[0].numel() + 32 * len(samples)
+        z = torch.cat(compute.in_chunks(work, len(table.values), each, reread=len(samples) < 1000)).cpu().numpy()
+        if has_kernel:
+            statistics = _with_shared_patterns(torch.cat(kept), outcomes, compute)
+        else:
+            summed = torch.stack(moments).sum(0)
+            statistics = [summed[0], *_tail_weights(summed)]
     return Scores(z, _q_values(z, null_counts.cpu().numpy()), _best_of(torch.stack(statistics).cpu().numpy()))
 
 
-def _many_genes(kernel: Tensor, outcomes: Tensor) -> list[Tensor]:
-    """Whether units of like outcome are alike: over all genes, and with the strongest patterns toned down."""
-    kernel, flat = kernel.double() / kernel.diagonal().mean().clamp(min=1e-30), outcomes.flatten(1).double()
+def _moments(z: Tensor) -> Tensor:
+    """The sums of z², z⁴ and z⁸ over [genes, permutations, contrasts], as [3, permutations]. It overwrites `z`."""
+    return torch.stack([z.square_().sum(0).sum(1) for _ in range(3)]).double()
+
+
+def _tail_weights(moments: Tensor) -> list[Tensor]:
+    """How far some genes, and very few, stand out from the rest."""
+    second = moments[0].clamp(min=1e-30)
+    return [moments[1] / second**2, moments[2] / second**4]
+
+
+def _with_shared_patterns(residuals: Tensor, outcomes: Tensor, compute: Compute) -> list[Tensor]:
+    """Patterns that many genes share hide the genes that matter, so a ridge takes them out first."""
+    kernel = (residuals.mT @ residuals).double()
+    kernel /= kernel.diagonal().mean().clamp(min=1e-30)
     identity = torch.eye(len(kernel), dtype=kernel.dtype, device=kernel.device)
-    toned_down = torch.linalg.solve_ex(kernel + RIDGE * identity, kernel).result
-    # A unit's likeness to itself says only how noisy it is.
-    between_units = [likeness * (1 - identity) for likeness in (kernel, toned_down)]
-    return [((likeness @ flat) * flat).sum(0).view(outcomes.shape[1:]).sum(1) for likeness in between_units]
+    whitener = torch.linalg.inv_ex(kernel + WHITENING_RIDGE * identity).inverse.float()
+
+    def work(part: slice) -> Tensor:
+        whitened = torch.nn.functional.normalize(residuals[part] @ whitener)
+        return _moments(torch.tensordot(whitened, outcomes, 1))
+
+    moments = torch.stack(compute.in_chunks(work, len(residuals), 4 * outcomes[0].numel())).sum(0)
+
+    # Whether units of like outcome are alike. A unit's likeness to itself says only how noisy it is.
+    flat = outcomes.flatten(1).double()
+    likeness = (kernel * (1 - identity) @ flat * flat).sum(0)
+    # How well ridge regression on all the genes predicts each unit from the others.
+    inverse = torch.linalg.inv_ex(kernel + PREDICTING_RIDGE * identity).inverse
+    left_out = flat - inverse @ flat / inverse.diagonal().unsqueeze(1)
+    agreement = (torch.nn.functional.normalize(left_out - left_out.mean(0), dim=0) * flat).sum(0)
+    return [*(each.view(outcomes.shape[1:]).sum(1) for each in (likeness, agreement)), *_tail_weights(moments)]
 
 
 def _best_of(statistics: np.ndarray) -> np.ndarray:

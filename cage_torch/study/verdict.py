@@ -127,7 +127,8 @@ def _technical(study: Study, better: bool, ranking: Estimate) -> _Judgement | No
         f"The outcome goes with each sample's {series(tied)}. With no gene, such technical measures give a held-out "
         f"{outcome.metrics[outcome.ranking].title} of {theirs:.2f}."
     )
-    if better and test and test.kind != "refits" and test.p_value <= COMPELLING:
+    is_beyond_them = test is not None and test.kind != "refits" and test.p_value <= COMPELLING
+    if better and is_beyond_them and ranking.estimate > theirs:
         headline = "Better than chance, but technical measures alone do about as well as the genes"
         return _Judgement(True, headline, (reason,), is_design_flaw=True)
     headline = "No verdict: technical measures alone do about as well as the genes, or better"
