@@ -28,15 +28,28 @@ def some(names: Iterable[object], most: int = 8) -> str:
 
 
 def pick(wanted: object, names: Collection[str], what: str) -> str:
-    """Return the one of `names` that the user means, whatever its letter case or spacing."""
+    """Return the one of `names` that the user means, whatever its letter case or spacing.
+
+    A number matches any spelling of it, and None matches `null`, since settings are parsed before they arrive.
+    """
     if str(wanted) in names:
         return str(wanted)
     matches = [name for name in names if folded(name) == folded(wanted)]
+    matches = matches or [name for name in names if _same_value(wanted, name)]
     if len(matches) == 1:
         return matches[0]
     near = matches or get_close_matches(str(wanted), list(names), n=1)
     hint = f" Did you mean '{near[0]}'?" if near else ""
     raise InputError(f"There is no {what} '{wanted}'.{hint} Choose from: {some(names, 40) or '(none)'}.")
+
+
+def _same_value(wanted: object, name: str) -> bool:
+    if wanted is None:
+        return folded(name) == "null"
+    try:
+        return float(str(wanted).replace(",", ".")) == float(name)
+    except ValueError:
+        return False
 
 
 def folded(name: object) -> str:

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from cage_torch import InputError, read_cohort
 from cage_torch.cohort import cohort
-from cage_torch.io import cells
+from cage_torch.io.readers import cells
 
 GENES, IDS = ["TP53", "NA", "GC", "g4"], ["01005", "NA", "TCGA-A3-3358"]
 VALUES = np.array([[1.5, 2.25, -3], [4, np.nan, 6.125], [7.5, 8, 9], [1000.5, 0, 12]])

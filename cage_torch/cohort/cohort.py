@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from cage_torch.cohort.identifiers import match_keys, r_name
+from cage_torch.cohort.annotations import require_one_value
+from cage_torch.cohort.identifiers import gene_key, match_keys
 from cage_torch.errors import InputError, folded, pick, some
 
 if TYPE_CHECKING:
@@ -109,7 +110,9 @@ class Cohort:
             raise InputError(
                 f"There is no {what} '{wanted}': the cohort has no annotations. Give them in data.samples."
             )
-        return self, pick(wanted, names, what)
+        name = pick(wanted, names, what)
+        require_one_value(self.samples[name])
+        return self, name
 
     def find_genes(self, wanted: pd.Index) -> np.ndarray:
         """The position of each wanted gene, or −1.
@@ -120,19 +123,23 @@ class Cohort:
         position = self.genes.get_indexer(wanted)
         if (position < 0).any():
             free = np.setdiff1d(np.arange(len(self.genes)), position)
-            unversioned = [ids.str.replace(r"^(ENS[A-Z]*\d+)\.\d+$", r"\1", regex=True) for ids in (wanted, self.genes)]
-            found = match_keys(map(r_name, unversioned[0][position < 0]), map(r_name, unversioned[1][free]))
+            found = match_keys(map(gene_key, wanted[position < 0]), map(gene_key, self.genes[free]))
             position[position < 0] = np.append(free, -1)[found]
         return position
 
     def merge_duplicate_genes(self) -> "Cohort":
-        """Replace the rows that share a gene ID by their mean, which no order of rows can change."""
+        """Replace the rows that share a gene ID by their mean, which no order of rows can change.
+
+        A zero beside a value is not counted: it comes from a copy of the gene to which no read is assigned, such
+        as the one on the Y chromosome. That is judged in each sample alone, so that its batch changes nothing.
+        """
         repeated = self.genes.duplicated(keep=False)
         if not repeated.any():
             return self
         merged = self.take_genes(np.flatnonzero(~self.genes.duplicated()))
         copies = pd.DataFrame(self.values[:, repeated].T, self.genes[repeated], dtype=float)
-        means = copies.groupby(level=0, sort=False).mean()
+        means = copies.where(copies != 0).groupby(level=0, sort=False).mean()
+        means = means.fillna(copies.groupby(level=0, sort=False).mean())
         merged.values[:, merged.genes.get_indexer(means.index)] = means.to_numpy().T
         return merged.noting(f"Averaged the rows of {len(means):,} repeated gene IDs: {some(means.index, 5)}.")
 

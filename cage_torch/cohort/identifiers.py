@@ -8,7 +8,13 @@ from unicodedata import normalize
 import numpy as np
 
 TCGA_BARCODE = re.compile(r"TCGA[-._]([A-Z0-9]{2})[-._]([A-Z0-9]{4})(?![A-Z0-9])", re.IGNORECASE)
-_FILE_ENDING = re.compile(r"(\.(bam|sam|cram|cel|fastq|fq|gz|sorted|txt))+$", re.IGNORECASE)
+# What aligners, counters and scanners add to a sample's name when they name its file.
+FILE_ENDING = re.compile(
+    r"([._-]?(Aligned(\.\w+)?\.out|ReadsPerGene\.out)"
+    r"|\.(bam|sam|cram|cel|idat|rcc|fastq|fq|gz|sorted|txt|tsv|csv|tab|sf|htseq|counts?|(genes|isoforms)\.results))+$",
+    re.IGNORECASE,
+)
+_ENSEMBL_VERSION = re.compile(r"^(ENS[A-Z]*\d+)\.\d+(?=(_PAR_Y)?$)")
 _PUNCTUATION = re.compile(r"[\W_]")
 
 
@@ -18,9 +24,14 @@ def r_name(name: str) -> str:
     return key[1:] if key[:1] == "x" and not key[1:2].isalpha() and len(key) > 1 else key
 
 
+def gene_key(gene: str) -> str:
+    """A key that a gene ID keeps when R respells it, or when its Ensembl version changes."""
+    return r_name(_ENSEMBL_VERSION.sub(r"\1", gene))
+
+
 def _bare(name: str) -> str:
     """Without the folder and ending of featureCounts' columns, or the zeros that Excel drops."""
-    key = r_name(_FILE_ENDING.sub("", re.split(r"[/\\]", name.strip())[-1]))
+    key = r_name(FILE_ENDING.sub("", re.split(r"[/\\]", name.strip())[-1]))
     return re.sub(r"^0*(\d+?)(\.0)?$", r"\1", key)
 
 
@@ -43,9 +54,37 @@ def match_samples(wanted: Sequence[str], offered: Sequence[str]) -> np.ndarray:
             free = sorted(set(first.values()) - set(position))
             found = match_keys((spell(wanted[i]) for i in lost), (spell(offered[i]) for i in free))
             position[lost] = np.append(free, -1)[found]
+    if (position < 0).any():
+        lost = np.flatnonzero(position < 0).tolist()
+        free = sorted(set(first.values()) - set(position))
+        found = _match_file_names([wanted[i] for i in lost], [offered[i] for i in free])
+        position[lost] = np.append(free, -1)[found]
     if lost_barcodes := [i for i in np.flatnonzero(position < 0).tolist() if TCGA_BARCODE.match(wanted[i])]:
         position[lost_barcodes] = _match_barcodes([wanted[i] for i in lost_barcodes], first)
     return position
+
+
+def _match_file_names(wanted: list[str], offered: list[str]) -> np.ndarray:
+    """Match file names on either side, such as `run3/P1_S4.dedup.bam`, to the IDs inside them."""
+    forward = match_keys(_ids_inside(wanted, offered), map(r_name, offered))
+    backward = match_keys(map(r_name, wanted), _ids_inside(offered, wanted))
+    return np.where(forward >= 0, forward, backward)
+
+
+def _ids_inside(names: list[str], ids: list[str]) -> list[str]:
+    """For each file's name, the key of the one ID that stands in it as whole words; else nothing."""
+    files = {name: FILE_ENDING.sub("", name) for name in names if FILE_ENDING.search(name)}
+    # A bare number in a file's name may as well be a lane or a date.
+    keys = {key for key in map(r_name, ids) if any(map(str.isalpha, key))} if files else set()
+    inside = {}
+    for name, stem in files.items():
+        words = r_name(stem).split(".")[-30:]
+        spans = {".".join(words[start:end]) for end in range(len(words) + 1) for start in range(end)}
+        found = spans & keys
+        longest = max(found, key=len, default="")
+        if all(key in longest for key in found):
+            inside[name] = longest
+    return [inside.get(name, "") for name in names]
 
 
 def _match_barcodes(wanted: Sequence[str], offered: dict[str, int]) -> list[int]:

@@ -1,33 +1,36 @@
 """`read_cohort`: any supported file, with its annotations, as a cohort."""
 
-import csv
-import itertools
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
 import pandas as pd
-import pyarrow as pa
 
 from cage_torch.cohort import vocabulary
-from cage_torch.cohort.annotations import typed
+from cage_torch.cohort.annotations import require_one_value, typed
 from cage_torch.cohort.cohort import Cohort
+from cage_torch.cohort.patients import patient_columns
 from cage_torch.errors import InputError, pick
-from cage_torch.io import binary, gct, geo
-from cage_torch.io.cells import lines_of, open_text, text_blocks, worksheets
 from cage_torch.io.cohort_file import load_cohort
-from cage_torch.io.grid import Grid, read_grid
-from cage_torch.io.numbers import Numbers
-from cage_torch.io.orientation import Clues, orient
-from cage_torch.io.sheet import Sheet, distinct_names, sheet_table
-from cage_torch.io.tidy import tidy
+from cage_torch.io.readers.cells import filled_lines, text_blocks
+from cage_torch.io.readers.cls import annotate_from_cls
+from cage_torch.io.readers.clues import Clues
+from cage_torch.io.readers.files import lines_of, on_disk, plain_errors, unpacked_name
+from cage_torch.io.readers.gct import read_gct
+from cage_torch.io.readers.geo import read_series, read_series_sheet
+from cage_torch.io.readers.h5ad import read_h5ad
+from cage_torch.io.readers.layout import lay_out
+from cage_torch.io.readers.numbers import Numbers
+from cage_torch.io.readers.parquet import parquet_grid, parquet_sheet
+from cage_torch.io.readers.sheet import Sheet, sheet_table
+from cage_torch.io.readers.table import read_grid
+from cage_torch.io.readers.tidy import tidy
+from cage_torch.io.readers.workbook import read_worksheet
+from cage_torch.io.source import input_file
 
-MAX_BYTES = 40 * 10**9
 _BY_ENDING = {
     **dict.fromkeys((".h5", ".hdf5", ".hdf"), "hdf5"),
-    **dict.fromkeys((".xlsx", ".xlsm", ".ods"), "workbook"),
+    **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".ods"), "workbook"),
     **dict.fromkeys((".parquet", ".pq"), "parquet"),
     ".h5ad": "h5ad",
     ".cls": "cls",
@@ -41,114 +44,142 @@ def read_cohort(
     *,
     label: str | None = None,
     genes_in: str = "auto",
+    gene_column: str | None = None,
+    value_column: str | None = None,
     id_column: str | None = None,
     decimal: str = "auto",
     known_genes: pd.Index | None = None,
 ) -> Cohort:
-    """Read an expression matrix, and join a sample sheet to it by ID. See `.notes` for what was done.
+    """Read an expression matrix, and join a sample sheet to it by ID.
+
+    The files themselves usually settle how they are laid out. Where they do not, the error names the argument to give.
 
     Args:
-        path: a text table, workbook, Parquet, GEO series matrix, GCT, h5ad or cohort HDF5 file.
+        path: a text table, workbook, Parquet, GEO series matrix, GCT, h5ad or cohort file, packed or not.
         samples: a sheet in one of the table formats, a series matrix or a CLS file.
         label: a column of the matrix that holds labels, even if they are numbers.
-        genes_in: "rows" or "columns", for a table that does not make it clear.
-        id_column: the sheet's column of sample IDs, likewise.
-        decimal: "point" or "comma", likewise.
-        known_genes: gene IDs to expect, which help to tell which way round a table lies.
+        genes_in: "rows" or "columns".
+        gene_column: the column of gene IDs or, where genes are in columns, their row.
+        value_column: the measure to read, such as "TPM", where a file has several for each sample.
+        id_column: the column of sample IDs, in the sheet or in a matrix with samples in rows.
+        decimal: "point" or "comma".
+        known_genes: gene IDs to expect, such as a model's. They help to find the table's own.
+
+    Returns:
+        A cohort. Its `values` are float32, [samples, genes], with NaN where one is missing. Its `samples` have a row
+        of annotations for each sample, and its `notes` say which columns were used and what was left out.
+
+    Raises:
+        InputError: if a file is faulty, ambiguous or past a limit.
+
+    Example:
+        >>> import pathlib, tempfile
+        >>> from cage_torch import read_cohort
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     matrix, sheet = pathlib.Path(folder, "expr.csv"), pathlib.Path(folder, "samples.csv")
+        ...     _ = matrix.write_text("gene,P1,P2\\nTP53,1.5,2.5\\nMYC,3,4\\nKRAS,5,6\\n")
+        ...     _ = sheet.write_text("sample,status\\nP2,normal\\nP1,cancer\\n")
+        ...     cohort = read_cohort(matrix, sheet)
+        >>> cohort.values.shape
+        (2, 3)
+        >>> cohort.samples["status"].to_dict()
+        {'P1': 'cancer', 'P2': 'normal'}
     """
-    mark = _DECIMAL_MARKS[pick(decimal, _DECIMAL_MARKS, "value of data.decimal")]
-    source = Path(path).expanduser()
-    sheet_path = None if samples is None else Path(samples).expanduser()
+    source = input_file(path)
+    sheet_path = None if samples is None else input_file(samples)
+    numbers = Numbers(source, _DECIMAL_MARKS[pick(decimal, _DECIMAL_MARKS, "value of data.decimal")])
     kind, sheet = _kind(source), None
     if sheet_path is not None and _kind(sheet_path) != "cls":
-        with _plain_errors(sheet_path):
+        with plain_errors(sheet_path):
             sheet = _read_sheet(sheet_path, id_column, sheet_path.samefile(source))
-    with _plain_errors(source):
-        cohort = _read_matrix(source, kind, Clues(sheet, genes_in, label, known_genes), mark)
+    clues = Clues(
+        sheet,
+        label=label,
+        genes_in=pick(genes_in, ("auto", "rows", "columns"), "value of data.genes_in"),
+        gene_column=gene_column,
+        value_column=value_column,
+        id_column=id_column,
+        known_genes=known_genes,
+    )
+    with plain_errors(source):
+        cohort = _read_matrix(numbers, kind, clues)
+    if kind == "hdf5" and sheet_path is None:
+        return cohort
     if sheet_path is not None and sheet is None:
-        with _plain_errors(sheet_path):
-            cohort = gct.annotate_from_cls(cohort, sheet_path)
+        with plain_errors(sheet_path):
+            cohort = annotate_from_cls(cohort, sheet_path)
     if kind != "hdf5":
-        name = Path(source.name.removesuffix(".gz")).stem
-        cohort = replace(tidy(cohort, source), origin={"name": name, "source": source.name})
+        origin = {"name": unpacked_name(source).stem, "source": source.name}
+        cohort = replace(tidy(cohort, source, known_genes), origin=origin)
     if sheet is not None:
         cohort = sheet.annotate(cohort)
-    return cohort if kind == "hdf5" and samples is None else replace(cohort, samples=typed(cohort.samples))
+        _require_usable(cohort.samples, label)
+    return replace(cohort, samples=typed(cohort.samples))
 
 
-@contextmanager
-def _plain_errors(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except UnicodeError as error:
-        raise InputError(
-            f"{path} is not UTF-8 text, nor named as another format that cage_torch reads. If it is a "
-            "table, save it as 'CSV UTF-8' or as .xlsx; if it is gzipped, end its name in .gz."
-        ) from error
-    except PermissionError:
-        raise
-    except (OSError, pa.ArrowException, csv.Error) as error:
-        raise InputError(f"{path} is truncated, damaged or not what its name says: {error}") from error
+def _require_usable(annotations: pd.DataFrame, label: str | None) -> None:
+    """The label and the patients are used by any study, so they must not differ between the rows of a sample."""
+    keys = vocabulary.LABEL if label is None else {vocabulary.key(label)}
+    labels = [name for name in annotations if vocabulary.key(name) in keys]
+    for name in patient_columns(annotations) + (labels if len(labels) == 1 else []):
+        require_one_value(annotations[name])
 
 
 def _kind(path: Path) -> str:
-    if not path.is_file():
-        raise InputError(f"{path} is a folder, not a file." if path.is_dir() else f"There is no file {path}.")
-    if path.stat().st_size > MAX_BYTES:
-        raise InputError(f"{path} is larger than the limit of {MAX_BYTES // 10**9} GB.")
-    if kind := _BY_ENDING.get(path.suffix.lower()):
-        return kind
-    with path.open("rb") as file:
-        # Pipelines often give plain text the ending .xls.
-        if path.suffix.lower() == ".xls" and file.read(4) == b"\xd0\xcf\x11\xe0":
-            return "workbook"
-    with _plain_errors(path), open_text(path, "replace") as stream:
-        first = next(filter(str.strip, itertools.islice(lines_of(stream, path), 20)), "").lstrip('"')
+    with plain_errors(path):
+        ending = unpacked_name(path).suffix.lower()
+        if ending in (".rds", ".rda", ".rdata"):
+            raise InputError(
+                f'{path} is in R\'s own format. Export the table from R, as with write.csv(x, "table.csv"), where x '
+                "is the matrix or data frame that readRDS() or load() gives, or its exprs(), assay() or pData()."
+            )
+        if kind := _BY_ENDING.get(ending):
+            return kind
+        if ending == ".xls":
+            with on_disk(path) as unpacked, unpacked.open("rb") as file:
+                # Pipelines often give plain text this ending.
+                if file.read(4) == b"\xd0\xcf\x11\xe0":
+                    return "workbook"
+        first = next((line.text for line in filled_lines(lines_of(path, "replace"), path)), "")[:100].lstrip('"')
     if first.startswith(("!Series_", "!Sample_")):
         return "geo"
     return "gct" if first.split()[:1] in (["#1.2"], ["#1.3"]) else "text"
 
 
-def _read_matrix(path: Path, kind: str, clues: Clues, decimal: str | None) -> Cohort:
-    numbers = Numbers(path, decimal)
-    named = [] if clues.label is None else [vocabulary.key(clues.label)]
-    grid: Grid
+def _read_matrix(numbers: Numbers, kind: str, clues: Clues) -> Cohort:
+    path = numbers.path
     match kind:
         case "hdf5":
-            return load_cohort(path)
+            if clues.gene_column or clues.value_column:
+                raise InputError(f"{path} is a cohort file, so data.gene_column and data.value_column do not apply.")
+            with on_disk(path) as unpacked:
+                return load_cohort(unpacked)
         case "h5ad":
-            return binary.read_h5ad(path)
+            return read_h5ad(path, clues)
         case "geo":
-            return geo.read_series(path, decimal)
+            return read_series(numbers, clues)
         case "gct":
-            return gct.read_gct(path, decimal)
+            return read_gct(numbers, clues)
         case "parquet":
-            grid = binary.parquet_grid(numbers, named)
+            return lay_out(parquet_grid(numbers, clues.named_keys), clues)
         case "workbook":
-            sheets = worksheets(path)
-            title, block = next(iter(sheets.items()))
-            grid = read_grid(iter([block]), numbers, named)
-            if len(sheets) > 1:
-                grid.notes.append(f"Read the largest of the {len(sheets)} worksheets, '{title}'.")
+            block, notes = read_worksheet(path, of_numbers=True)
+            return lay_out(read_grid(iter([block]), numbers, clues.named_keys), clues).noting(*notes)
         case _:
-            with open_text(path) as stream:
-                grid = read_grid(text_blocks(lines_of(stream, path)), numbers, named)
-    return orient(grid, clues)
+            blocks = text_blocks(filled_lines(lines_of(path), path))
+            return lay_out(read_grid(blocks, numbers, clues.named_keys), clues)
 
 
 def _read_sheet(path: Path, id_column: str | None, shares_workbook: bool) -> Sheet:
     match _kind(path):
         case "geo":
-            table = geo.read_series_sheet(path)
+            table = read_series_sheet(path)
         case "parquet":
-            table = binary.spelled(binary.read_parquet(path))
-            table.columns = pd.Index(distinct_names(list(table.columns)))
+            table = parquet_sheet(path)
         case "workbook":
-            blocks = list(worksheets(path).values())
-            table = sheet_table([blocks[min(shares_workbook, len(blocks) - 1)]], path)
+            table = sheet_table([read_worksheet(path, rank=int(shares_workbook))[0]], path)
         case "text":
-            with open_text(path) as stream:
-                table = sheet_table(text_blocks(lines_of(stream, path)), path)
+            table = sheet_table(text_blocks(filled_lines(lines_of(path), path)), path)
         case _:
             raise InputError(f"{path} is not a sample sheet. Give a table, a series matrix or a CLS file.")
     if table.empty:

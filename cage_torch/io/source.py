@@ -1,5 +1,6 @@
 """The settings that name an expression file and say how to read it."""
 
+import os
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,8 @@ import pandas as pd
 from cage_torch.cohort.cohort import Cohort
 from cage_torch.errors import InputError
 
+MAX_BYTES = 40 * 10**9
+
 
 @dataclass
 class FileSettings:
@@ -16,14 +19,30 @@ class FileSettings:
     samples: str | None = None
     label: str | None = None
     genes_in: str = "auto"
+    gene_column: str | None = None
+    value_column: str | None = None
     id_column: str | None = None
     decimal: str = "auto"
+
+
+def require_bytes(size: int, source: object) -> None:
+    if size > MAX_BYTES:
+        raise InputError(f"{source} is larger than the limit of {MAX_BYTES // 10**9} GB.")
+
+
+def input_file(name: str | os.PathLike[str]) -> Path:
+    """The path of a file that exists and is within the limit on size."""
+    path = Path(os.path.expanduser(name))
+    if not path.is_file():
+        raise InputError(f"{path} is a folder, not a file." if path.is_dir() else f"There is no file {path}.")
+    require_bytes(path.stat().st_size, path)
+    return path
 
 
 def file_of(settings: FileSettings) -> Path:
     if not settings.path:
         raise InputError("Name the expression file with data.path=FILE.")
-    return Path(settings.path).expanduser()
+    return input_file(settings.path)
 
 
 def read_file(settings: FileSettings, known_genes: pd.Index | None = None) -> Cohort:

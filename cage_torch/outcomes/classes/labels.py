@@ -5,25 +5,13 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from cage_torch.cohort.annotations import as_categories, as_numbers
-from cage_torch.errors import InputError, folded, pick, some
+from cage_torch.cohort import vocabulary
+from cage_torch.cohort.annotations import as_categories, every_value, has_several, require_one_value
+from cage_torch.errors import InputError, pick, some
+from cage_torch.outcomes.classes.positive import event_last
 
 REST = "rest"
 MOST_CLASSES = 50
-_LABEL_NAMES = (
-    "label",
-    "labels",
-    "class",
-    "status",
-    "group",
-    "condition",
-    "diagnosis",
-    "phenotype",
-    "outcome",
-)
-_NEGATIVE = re.compile(
-    r"n|-|wt|good|false|(.*[\W_])?(non?|not|neg(ative)?|normal|controls?|ctrl|healthy|benign|untreated)([\W_].*)?", re.I
-)
 
 
 def guess_label(annotations: pd.DataFrame) -> str:
@@ -31,8 +19,8 @@ def guess_label(annotations: pd.DataFrame) -> str:
     if annotations.shape[1] == 0:
         raise InputError("The cohort has no labels. Give a sample sheet in data.samples, and its column in data.label.")
     most = min(MOST_CLASSES, len(annotations) // 2)
-    possible = [str(name) for name, column in annotations.items() if 2 <= as_categories(column).nunique() <= most]
-    named = [name for name in possible if folded(name) in _LABEL_NAMES]
+    possible = [str(name) for name, column in annotations.items() if _could_hold_classes(column, most)]
+    named = [name for name in possible if vocabulary.key(name) in vocabulary.LABEL]
     for choice in (possible, named, list(annotations.columns)):
         if len(choice) == 1:
             return choice[0]
@@ -41,8 +29,16 @@ def guess_label(annotations: pd.DataFrame) -> str:
     )
 
 
+def _could_hold_classes(column: pd.Series, most: int) -> bool:
+    """A column that differs between the rows of most samples describes runs or files, unless it is named so."""
+    if has_several(column).mean() > 0.5 and vocabulary.key(column.name) not in vocabulary.LABEL:
+        return False
+    return 2 <= as_categories(every_value(column)).nunique() <= most
+
+
 def read_labels(column: pd.Series, pattern: str | None = None) -> pd.Series:
     """Each sample's class, or None. `pattern` picks the class out of longer text, such as a title."""
+    require_one_value(column)
     labels = as_categories(column)
     if pattern is None:
         return labels
@@ -73,9 +69,4 @@ def choose_classes(labels: pd.Series, wanted: Sequence[object], positive: object
             f"'{labels.name}' has {len(classes):,} distinct values ({some(classes, 3)}), past the limit of "
             f"{MOST_CLASSES} classes. Choose another data.label, or pick the class out with data.label_pattern."
         )
-    if len(classes) > 2:
-        return labels, classes
-    numbers, words = as_numbers(pd.Series(classes))
-    if not len(words):
-        return labels, [classes[place] for place in numbers.argsort()]
-    return labels, sorted(classes, key=lambda name: bool(_NEGATIVE.fullmatch(name)))[::-1]
+    return labels, classes if len(classes) > 2 else event_last(*classes)

@@ -9,8 +9,10 @@ import pandas as pd
 
 from cage_torch.cohort import vocabulary
 from cage_torch.cohort.cohort import Cohort, require_size
+from cage_torch.cohort.identifiers import gene_key
 from cage_torch.errors import InputError, some
 
+_NUMBERED_NA = re.compile(r"(NA|nan)[._-]\d+")
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _DAY_MONTH = re.compile(r"(\d{1,2})[-./ ]+([a-z]{3})(?:[-./ ]\d{2,4})?")
 _MONTH_DAY = re.compile(r"([a-z]{3})[-/ ](\d{1,2})")
@@ -24,7 +26,7 @@ _SYMBOLS = (
 )
 
 
-def tidy(cohort: Cohort, path: Path) -> Cohort:
+def tidy(cohort: Cohort, path: Path, known_genes: pd.Index | None = None) -> Cohort:
     require_size(len(cohort.samples), len(cohort.genes), path)
     values = cohort.values
     if np.isinf(np.fmax.reduce(values, None)) or np.isinf(np.fmin.reduce(values, None)):
@@ -33,7 +35,8 @@ def tidy(cohort: Cohort, path: Path) -> Cohort:
             f"{path}: gene '{cohort.genes[genes[0]]}' is infinite in sample '{cohort.samples.index[samples[0]]}' "
             f"({len(genes):,} such cells in all). If that is log(0), use log(x + 1), or leave the cell empty."
         )
-    cohort = _restore_dates(_drop_non_genes(_one_row_a_sample(cohort, path))).merge_duplicate_genes()
+    cohort = _restore_dates(_drop_non_genes(_one_row_a_sample(cohort, path)))
+    cohort = _name_y_copies(cohort, known_genes).merge_duplicate_genes()
     if len(cohort.genes) == 0:
         raise InputError(f"{path} has no gene with an ID.")
     return replace(cohort, genes=cohort.genes.rename("gene"), samples=cohort.samples.rename_axis("sample"))
@@ -62,7 +65,7 @@ def _one_row_a_sample(cohort: Cohort, path: Path) -> Cohort:
 def _drop_non_genes(cohort: Cohort) -> Cohort:
     """Leave out totals and unnamed rows. Numeric rows named like `age` or `label` become annotations."""
     ids = cohort.genes
-    unnamed = np.asarray(ids == "")
+    unnamed = _lack_ids(ids)
     totals = np.array([bool(vocabulary.NOT_A_GENE.fullmatch(gene)) for gene in ids])
     clinical = np.asarray(ids.str.casefold().isin(vocabulary.SAMPLE_ANNOTATION - {"y"}))
     if clinical.any():
@@ -73,6 +76,27 @@ def _drop_non_genes(cohort: Cohort) -> Cohort:
     if totals.any():
         cohort = cohort.noting(f"Left out what are not genes: {some(ids[totals])}.")
     return cohort.take_genes(np.flatnonzero(~(unnamed | totals))) if (unnamed | totals).any() else cohort
+
+
+def _lack_ids(ids: pd.Index) -> np.ndarray:
+    """Which rows have no gene ID. Flies have genes called `na` and `nan`, so one such row is a gene."""
+    # R and pandas number the repeats of a name.
+    stems = pd.Index([gene.rstrip("0123456789")[:-1] if _NUMBERED_NA.fullmatch(gene) else gene for gene in ids])
+    blank = np.array([vocabulary.is_blank(stem) for stem in stems], bool)
+    return blank & (stems.duplicated(keep=False) | ~stems.isin(["NA", "na", "nan"]))
+
+
+def _name_y_copies(cohort: Cohort, known_genes: pd.Index | None) -> Cohort:
+    """Stripping Ensembl versions also strips `_PAR_Y`. Put it back on the empty copy if a model asks for it."""
+    if known_genes is None or cohort.genes.is_unique:
+        return cohort
+    wanted = {gene_key(gene) for gene in map(str, known_genes) if gene.endswith("_PAR_Y")}
+    ids = cohort.genes.to_numpy(object, copy=True)
+    for gene in cohort.genes[cohort.genes.duplicated()].unique() if wanted else ():
+        if gene_key(f"{gene}_PAR_Y") in wanted:
+            empty = [place for place in np.flatnonzero(ids == gene) if not cohort.values[:, place].any()]
+            ids[empty[-1:]] = f"{gene}_PAR_Y"
+    return replace(cohort, genes=pd.Index(ids))
 
 
 def _as_date(gene: str) -> tuple[str, int] | None:

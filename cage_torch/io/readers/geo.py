@@ -3,55 +3,68 @@
 import csv
 import itertools
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 
 from cage_torch.cohort.cohort import Cohort
 from cage_torch.errors import InputError
-from cage_torch.io.cells import lines_of, open_text, text_blocks
-from cage_torch.io.grid import read_grid
-from cage_torch.io.numbers import Numbers
-from cage_torch.io.orientation import genes_in_rows
-from cage_torch.io.sheet import Sheet, distinct_names
+from cage_torch.io.readers.cells import Line, filled_lines, text_blocks
+from cage_torch.io.readers.clues import Clues
+from cage_torch.io.readers.files import lines_of
+from cage_torch.io.readers.grid import distinct_names
+from cage_torch.io.readers.layout import lay_out
+from cage_torch.io.readers.numbers import Numbers
+from cage_torch.io.readers.sheet import Sheet
+from cage_torch.io.readers.table import read_grid
 
+MAX_HEADER_LINES = 100_000
+MAX_HEADER_CHARACTERS = 2**29
 # Submitters' prose often holds stray bytes, and users cannot be asked to mend GEO's files.
 _ERRORS = "backslashreplace"
 
 
 def read_series_sheet(path: Path) -> pd.DataFrame:
-    with open_text(path, _ERRORS) as stream:
-        return _read_header(lines_of(stream, path), path)[0]
+    return _read_header(filled_lines(lines_of(path, _ERRORS), path), path)
 
 
-def read_series(path: Path, decimal: str | None) -> Cohort:
-    with open_text(path, _ERRORS) as stream:
-        lines = lines_of(stream, path)
-        annotations, consumed = _read_header(lines, path)
-        table = text_blocks(_until_end(lines, path), "\t", consumed + 1)
-        grid = read_grid(table, Numbers(path, decimal), text_columns=1)
+def read_series(numbers: Numbers, clues: Clues) -> Cohort:
+    path = numbers.path
+    lines = filled_lines(lines_of(path, _ERRORS), path)
+    annotations = _read_header(lines, path)
+    grid = read_grid(text_blocks(_until_end(lines, path), "\t"), numbers, text_columns=1)
     if not grid.values.size:
         raise InputError(
             f"{path} describes {len(annotations):,} samples but has no expression table, as is usual for "
             f"sequencing. Give the series' counts file as data.path, and this file as data.samples."
         )
-    return Sheet(path, annotations, "geo_accession").annotate(genes_in_rows(grid))
+    return Sheet(path, annotations, "geo_accession").annotate(lay_out(grid, replace(clues, genes_in="rows")))
 
 
-def _until_end(lines: Iterator[str], path: Path) -> Iterator[str]:
+def _until_end(lines: Iterator[Line], path: Path) -> Iterator[Line]:
     for line in lines:
-        if line.lstrip('"').lower().startswith("!series_matrix_table_end"):
+        if "!series_matrix_table_end" in line.text[:30].lower():
             return
-        if line.strip():
-            yield line
+        yield line
     raise InputError(f"{path} is truncated: its table has no end line. Download it again.")
 
 
-def _read_header(lines: Iterator[str], path: Path) -> tuple[pd.DataFrame, int]:
-    """The `!Sample_` lines as columns, and how many lines came before the table."""
-    header = list(itertools.takewhile(lambda line: "!series_matrix_table_begin" not in line[:30].lower(), lines))
+def _until_table(lines: Iterator[Line], path: Path) -> Iterator[str]:
+    characters = 0
+    for count, line in enumerate(lines):
+        if "!series_matrix_table_begin" in line.text[:30].lower():
+            return
+        characters += len(line.text)
+        if count > MAX_HEADER_LINES or characters > MAX_HEADER_CHARACTERS:
+            raise InputError(f"{path} is too large for a series matrix: no table has begun by line {line.number:,}.")
+        yield line.text
+
+
+def _read_header(lines: Iterator[Line], path: Path) -> pd.DataFrame:
+    """The `!Sample_` lines as columns."""
     # A quoted field may hold line breaks, but only a new entry starts with "!".
-    entries = "".join(header).replace('\n"!', '\n!"!').split("\n!")
+    entries = "\n".join(_until_table(lines, path)).replace('\n"!', '\n!"!').split("\n!")
     rows = [next(csv.reader([entry.replace("\n", " ")], delimiter="\t"), [""]) for entry in entries]
     rows = [[cell.strip() for cell in row] for row in rows if row[0].lstrip("!").startswith("Sample_")]
     accessions = next((row[1:] for row in rows if row[0].endswith("Sample_geo_accession")), [])
@@ -83,4 +96,4 @@ def _read_header(lines: Iterator[str], path: Path) -> tuple[pd.DataFrame, int]:
     fields = [("release_status" if name == "status" else name, cells) for name, cells in fields]
     columns = [*described.items(), *sorted(fields, key=lambda each: each[0] != "geo_accession")]
     names = distinct_names([str(name) for name, _ in columns])
-    return pd.DataFrame(dict(zip(names, (list(c) for _, c in columns), strict=True)), dtype=object), len(header) + 1
+    return pd.DataFrame(dict(zip(names, (list(c) for _, c in columns), strict=True)), dtype=object)

@@ -1,0 +1,1 @@
+"""The steps and formats behind `read_cohort`."""

@@ -1,0 +1,81 @@
+"""Whether a table's genes are its rows or its columns."""
+
+from collections.abc import Iterable
+
+from cage_torch.cohort import vocabulary
+from cage_torch.cohort.vocabulary import key
+from cage_torch.errors import InputError, some
+from cage_torch.io.readers.clues import Clues
+from cage_torch.io.readers.columns import Column
+from cage_torch.io.readers.grid import Grid
+from cage_torch.io.readers.measures import are_measures
+
+
+def genes_are_rows(grid: Grid, columns: list[Column], clues: Clues) -> tuple[bool, str]:
+    """The answer, and the reason for it. The first kind of evidence that points one way decides."""
+    # Row numbers, categories and measurements say nothing of what the rows are.
+    telling = [
+        column
+        for column in columns
+        if 2 * column.distinct > len(column.filled) and (column.is_whole or not column.is_numeric)
+    ]
+    telling = [column for column in telling if not column.may_be_row_numbers] or telling
+    down = [column.cells for column in telling]
+    across = [grid.names, *(row.cells for row in grid.text_rows if 2 * len(set(row.cells)) > len(row.cells))]
+    keys = [column.key for column in columns]
+    first = (telling or columns)[0]
+
+    if are_measures(grid.names, clues.value_column) and first.key not in vocabulary.SAMPLE_ID - {"id"}:
+        return True, "the column names"
+    if clues.sheet is not None:
+        listed_across = max(map(clues.sheet.share, across))
+        listed_down = max(map(clues.sheet.share, down + [column.cells for column in columns[:1]]), default=0)
+        if first is not columns[0] and columns[0].is_counter and listed_across > 0.5:
+            listed_down = max(map(clues.sheet.share, down))
+        # Genes and samples that are both numbered match on both axes; the sheet fits the shorter.
+        shares = listed_across, listed_down
+        if listed_across != listed_down and (max(shares) > 0.9 or min(shares) == 0):
+            return listed_across > listed_down, "the sample IDs"
+    known = [max(map(clues.count_known, axis), default=0) for axis in (down, across)]
+    if max(known) > 2 * min(known):
+        return known[0] > known[1], "the model's gene IDs"
+
+    row_names = [*columns[0].cells, *first.cells, *(row.name for row in grid.text_rows)]
+    column_names = [column.title for column in columns]
+    labels = vocabulary.SAMPLE_ANNOTATION
+    style_down = next((column.style for column in telling if column.style), 0)
+    style_across = next(filter(None, map(vocabulary.gene_likeness, across)), 0)
+    votes = {
+        "the place of data.gene_column": _holds(column_names[1:], clues.gene_column)
+        - _holds((row.name for row in grid.text_rows), clues.gene_column),
+        "the place of the label": _holds(row_names, clues.label) - _holds(column_names, clues.label),
+        "the style of the IDs": style_down - style_across,
+        "the name of the ID column": (first.key in vocabulary.GENE_ID or _holds([first.title], clues.gene_column))
+        - (keys[0] in labels),
+        "the column names": any(map(_describes_genes, columns)) - any(each in labels for each in keys),
+    }
+    for reason, vote in votes.items():
+        if vote:
+            return vote > 0, reason
+    rows, width = grid.values.shape
+    # Xena writes "sample" above its gene IDs, so that word counts only where the rows are the fewer.
+    if first.key in vocabulary.SAMPLE_ID - {"id"} and (first.key != "sample" or rows <= width):
+        return False, "the column names"
+    if max(rows, width) >= max(3 * min(rows, width), 500):
+        return rows > width, "its shape (data.genes_in overrides this)"
+    raise InputError(
+        f"Cannot tell whether the genes of {grid.path} are its {rows:,} rows ({some(first.cells, 3)}) or its "
+        f"{width:,} columns ({some(grid.names, 3)})"
+        + (f", and the IDs in {clues.sheet.path} do not settle it" if clues.sheet else "")
+        + (". If they are the rows, there are no gene IDs" if first.is_numeric and not first.is_unique else "")
+        + ". Set data.genes_in=rows or data.genes_in=columns."
+    )
+
+
+def _describes_genes(column: Column) -> bool:
+    """`GC` is a gene too."""
+    return column.key in vocabulary.GENE_ANNOTATION and column.name != "GC"
+
+
+def _holds(names: Iterable[str], wanted: str | None) -> int:
+    return int(wanted is not None and key(wanted) in map(key, names))
