@@ -86,16 +86,21 @@ def aegis_series(probes: int, counts: tuple[int, ...] = (243, 132, 66, 64)) -> b
 
 @contextmanager
 def serving(content: bytes) -> Iterator[tuple[str, list[str]]]:
-    """Yield a loopback address and the paths asked of it. `/cut` breaks off halfway, and `/gone` is a 404."""
+    """Yield a loopback address and the paths asked of it.
+
+    `/cut` breaks off halfway, `/gone` is a 404, `/page` is a web page, and `/busy` is a 503 the first two times.
+    """
     asked: list[str] = []
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self) -> None:
             asked.append(self.path)
-            self.send_response(404 if self.path == "/gone" else 200)
-            self.send_header("Content-Length", str(len(content)))
+            busy = self.path == "/busy" and asked.count("/busy") <= 2
+            body = b"<html>We have moved</html>" if self.path == "/page" else content
+            self.send_response(404 if self.path == "/gone" else 503 if busy else 200)
+            self.send_header("Content-Length", str(len(body)))
             self.end_headers()
-            self.wfile.write(content[: len(content) // 2] if self.path == "/cut" else content)
+            self.wfile.write(body[: len(body) // 2] if self.path == "/cut" else body)
 
         def log_message(self, *arguments: object) -> None:
             pass

@@ -8,7 +8,7 @@ import pytest
 from stand_ins import aegis_series, serving, uci_archive, uci_tables, zipped
 
 from cage_torch import read_cohort
-from cage_torch.io import public
+from cage_torch.io import download, public
 
 ARCHIVE = uci_archive(60, 200)
 CHECKSUM = f"data.sha256={hashlib.sha256(ARCHIVE).hexdigest()}"
@@ -21,6 +21,7 @@ def no_live_addresses(monkeypatch):
     for name in ("TCGA", "AEGIS"):
         monkeypatch.setattr(public, name, replace(getattr(public, name), urls=("unreachable://nowhere",)))
     monkeypatch.setattr(public, "AEGIS_PROBES", 80)
+    monkeypatch.setattr(download, "PAUSE_SECONDS", (0, 0, 0))
 
 
 def cached(tmp_path):
@@ -68,6 +69,31 @@ def test_a_failed_download_leaves_no_cache_and_says_what_to_do(path, cli, tmp_pa
         assert message.rstrip().endswith("report=false seed=3 data=leukemia") and "experiment=tcga_avg" in message
         assert "checksum" in cli(*TCGA, f"data.url={address}/file", fails=True) and cached(tmp_path) == []
     assert "failed or broke off" in cli(*TCGA, f"data.url={address}/file", fails=True)
+
+
+@pytest.mark.parametrize(
+    ("paths", "expected"),
+    [
+        (["/busy"], ["/busy"] * 3),
+        (["/gone", "/busy"], ["/gone", "/busy", "/busy", "/busy"]),
+        (["/cut", "/file"], ["/cut", "/file"]),
+        (["/page", "/file"], ["/page", "/file"]),
+    ],
+)
+def test_a_download_is_tried_again_and_at_the_next_address(paths, expected):
+    with serving(ARCHIVE) as (address, asked):
+        tcga = replace(public.TCGA, urls=tuple(address + path for path in paths))
+        path = download.cached(tcga, print, sha256=hashlib.sha256(ARCHIVE).hexdigest())
+    assert asked == expected and read_cohort(path).values.shape == (60, 200)
+
+
+def test_the_second_address_is_tried_when_the_first_refuses_the_connection():
+    with serving(ARCHIVE) as (address, asked):
+        with serving(b"") as (closed, _):
+            pass
+        tcga = replace(public.TCGA, urls=(f"{closed}/file", f"{address}/second"))
+        download.cached(tcga, print, sha256=hashlib.sha256(ARCHIVE).hexdigest())
+    assert asked == ["/second"]
 
 
 def test_aegis_trains_on_the_first_trial_and_validates_on_the_second(cli, tmp_path):

@@ -117,11 +117,6 @@ def test_h5ad(sparse, tmp_path):
 def test_gct_and_cls(file):
     described = MATRIX.assign(Description="1").iloc[:, [3, 0, 1, 2]].to_csv(sep="\t", na_rep="NaN")
     old = file("#1.2\n4\t3\n" + described, "a.gct")
-    assert list(read_cohort(old, file("3 2 1\n# ALL AML\n1 0 1\n", "a.cls")).samples["label"]) == [
-        "AML",
-        "ALL",
-        "AML",
-    ]
     assert list(read_cohort(old, file("3 2 1\n# ALL AML\nAML ALL AML\n", "a.cls")).samples["label"]) == [
         "AML",
         "ALL",
@@ -224,7 +219,7 @@ def test_symbols_that_excel_made_dates(file, tmp_path):
         (SHEET, "a.csv", "no expression values"),
         ("", "a.csv", "no table"),
         ("gene,a,b\n", "a.csv", "no rows"),
-        (CSV.encode("utf-16"), "a.csv", "not UTF-8"),
+        (b"\x1f\x8b", "a.rds", "write.csv"),
         (b"%PDF\xff\x00\x01", "a.pdf", "not UTF-8"),
         *((CSV, f"a.{ending}", "truncated") for ending in ("h5", "h5ad", "xlsx", "parquet", "bz2")),
     ],

@@ -93,7 +93,8 @@ def require_one_value(column: pd.Series) -> None:
     """Stop if a column that is about to be used differs between the rows of one sample."""
     differing = column[has_several(column).to_numpy()]
     if len(differing):
+        values = every_value(differing[:1])
         raise InputError(
-            f"The sample sheet lists sample {differing.index[0]} several times, with different values of "
-            f"'{column.name}': {some(every_value(differing[:1]))}. Make its rows agree, or use another column."
+            f"The sample sheet lists sample {differing.index[0]} {len(values)} times with different values of "
+            f"'{column.name}': {some(values)}. Make its rows agree, or use another column."
         )

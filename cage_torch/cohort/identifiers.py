@@ -29,7 +29,7 @@ def gene_key(gene: str) -> str:
     return r_name(_ENSEMBL_VERSION.sub(r"\1", gene))
 
 
-def _bare(name: str) -> str:
+def bare_name(name: str) -> str:
     """Without the folder and ending of featureCounts' columns, or the zeros that Excel drops."""
     key = r_name(FILE_ENDING.sub("", re.split(r"[/\\]", name.strip())[-1]))
     return re.sub(r"^0*(\d+?)(\.0)?$", r"\1", key)
@@ -47,7 +47,7 @@ def match_samples(wanted: Sequence[str], offered: Sequence[str]) -> np.ndarray:
     """The position in `offered` of each wanted sample ID, or −1. The closest spelling wins."""
     first = {name: place for place, name in reversed(list(enumerate(offered))) if name}
     position = np.array([first.get(name, -1) for name in wanted], np.int64)
-    spellings: list[Callable[[str], str]] = [r_name, _bare]
+    spellings: list[Callable[[str], str]] = [r_name, bare_name]
     for spell in spellings:
         if (position < 0).any():
             lost = np.flatnonzero(position < 0).tolist()

@@ -164,7 +164,10 @@ def _read_matrix(numbers: Numbers, kind: str, clues: Clues) -> Cohort:
             return lay_out(parquet_grid(numbers, clues.named_keys), clues)
         case "workbook":
             block, notes = read_worksheet(path, of_numbers=True)
-            return lay_out(read_grid(iter([block]), numbers, clues.named_keys), clues).noting(*notes)
+            try:
+                return lay_out(read_grid(iter([block]), numbers, clues.named_keys), clues).noting(*notes)
+            except InputError as error:
+                raise InputError(" ".join([str(error), *notes])) from error
         case _:
             blocks = text_blocks(filled_lines(lines_of(path), path))
             return lay_out(read_grid(blocks, numbers, clues.named_keys), clues)

@@ -49,4 +49,5 @@ def read_file(settings: FileSettings, known_genes: pd.Index | None = None) -> Co
     from cage_torch.io.read import read_cohort
 
     options: dict[str, Any] = {each.name: getattr(settings, each.name) for each in fields(FileSettings)}
-    return read_cohort(**options | {"path": file_of(settings)}, known_genes=known_genes)
+    options["path"] = file_of(settings)
+    return read_cohort(**options, known_genes=known_genes)

@@ -41,7 +41,7 @@ def plain_errors(path: Path) -> Iterator[None]:
         yield
     except UnicodeError as error:
         raise InputError(
-            f"{path} is not text in UTF-8, UTF-16 or Windows-1252, nor named as another format that cage_torch "
+            f"{path} is not UTF-8, UTF-16 or Windows-1252 text, nor named as another format that cage_torch "
             "reads. If it is a table, save it as 'CSV UTF-8' or as .xlsx; if it is packed, end its name in .gz or .zip."
         ) from error
     except PermissionError:

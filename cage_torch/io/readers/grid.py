@@ -38,6 +38,7 @@ class Grid:
     text_rows: list[TextRow] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     undetected: int = 0  # how many values stand for qPCR's non-detects
+    text_is_stated: bool = False  # by the format, so that no text column can be a sample or a gene
 
     @property
     def path(self) -> Path:
@@ -82,7 +83,8 @@ def is_annotation(name: str, also: Collection[str]) -> bool:
 
 def names_people(key: str) -> bool:
     """Whether a name is like `donor_id`, rather than the name of one sample, such as `donor_7`."""
-    return key.endswith(("id", "no", "number", "code")) and may_name_patients(key)
+    numbered = key.endswith(("id", "no", "number", "code")) and may_name_patients(key)
+    return numbered or key in ("patient", "subject", "donor", "individual", "participant")
 
 
 def distinct_names(names: Sequence[str]) -> list[str]:

@@ -104,7 +104,14 @@ def _is_data(names: list[str], below: Rows) -> bool:
     if first.isdigit():
         return False
     ids = [row[0] for row in body]
-    counted = all(map(str.isdigit, numbers)) and len(numbers) > 2 and numbers == sorted(set(numbers), key=int)
+    counted = _are_serial(numbers)
     like_those_below = shape(first) in map(shape, ids) or vocabulary.gene_likeness([first]) != 0
     like_a_symbol = first.isupper() and not first.endswith("ID") and sum(map(str.isupper, ids)) > len(ids) / 2
     return like_those_below or (not counted and (like_a_symbol or len(set(numbers)) < len(numbers) / 2))
+
+
+def _are_serial(numbers: list[str]) -> bool:
+    """Whether these rise as IDs do, in a way that values would not by chance."""
+    if not all(map(str.isdigit, numbers)) or numbers != sorted(set(numbers), key=int):
+        return False
+    return len(numbers) > 6 or int(numbers[-1]) - int(numbers[0]) < 2 * len(numbers)

@@ -114,7 +114,7 @@ def could_name_samples(column: Column, is_first: bool, genes: Sequence[str], clu
         return True
     if not column.is_whole or not column.is_unique or column.is_named_like(genes):
         return False
-    if column.key in vocabulary.VAGUE_ID or column.key in ("patient", "subject", "donor") or names_people(column.key):
+    if column.key in vocabulary.VAGUE_ID or names_people(column.key):
         return True
     if not is_first or column.key in vocabulary.SAMPLE_ANNOTATION or vocabulary.gene_likeness([column.name]) > 0:
         return column.is_counter and column.key in vocabulary.ROW_NAMES

@@ -33,7 +33,8 @@ def lay_out(grid: Grid, clues: Clues) -> Cohort:
         in_rows, reason = genes_are_rows(grid, columns, clues)
         grid.notes.append(f"Genes are in {'rows' if in_rows else 'columns'}, going by {reason}.")
     cohort = _genes_in_rows(grid, columns, clues) if in_rows else _genes_in_columns(grid, columns, clues)
-    return one_measure(cohort, clues, grid.path)
+    cohort = one_measure(cohort, clues, grid.path)
+    return _with_non_detects_checked(cohort, grid) if grid.undetected else cohort
 
 
 def _with_lone_sample(grid: Grid) -> Grid:
@@ -41,7 +42,7 @@ def _with_lone_sample(grid: Grid) -> Grid:
     if grid.names or grid.text.shape[1] < 2:
         return grid
     first, *_, last = columns_of(grid.text)
-    named_so = last.key in vocabulary.SAMPLE_ID | {"patient", "subject", "donor", "x"}
+    named_so = last.key in vocabulary.SAMPLE_ID | {"x"} or names_people(last.key)
     return grid.with_numbers([grid.text.shape[1] - 1]) if named_so and last.is_numeric and _has_genes(first) else grid
 
 
@@ -63,6 +64,7 @@ def _genes_in_rows(grid: Grid, columns: list[Column], clues: Clues) -> Cohort:
         for column in columns
         if column is not chosen and _is_a_sample(column, column.name in listed, column is columns[0], grid.names)
     ]
+    samples = [] if grid.text_is_stated else samples
     grid = grid.with_numbers([columns.index(column) for column in samples])
     notes = [f"Gene IDs are from the column '{chosen.title}'."]
     if left_out := [column.title for column in columns if column is not chosen and column not in samples]:
@@ -77,7 +79,8 @@ def _genes_in_rows(grid: Grid, columns: list[Column], clues: Clues) -> Cohort:
         notes.append(f"Sample IDs are from the row '{ids.title}'.")
         rows = rows if header.is_counter else [Column("", columns[0].title, header.cells), *rows]
     kept = {row.title: row.cells for row in rows if _is_worth_keeping(row, ids)}
-    return _cohort(grid, grid.values.T, genes, pd.DataFrame(kept, pd.Index(ids.cells), dtype=object), notes)
+    annotations = pd.DataFrame(kept, pd.Index(ids.cells), dtype=object)
+    return Cohort(grid.values.T, pd.Index(genes), annotations, notes=(*grid.notes, *notes))
 
 
 def _is_a_sample(column: Column, is_listed: bool, is_first: bool, samples: list[str]) -> bool:
@@ -122,6 +125,7 @@ def _genes_in_columns(grid: Grid, columns: list[Column], clues: Clues) -> Cohort
         and column not in candidates
         and not (column.key in described or names_people(column.key) or column.key.startswith(("unnamed", "index")))
     ]
+    genes = [] if grid.text_is_stated else genes
     grid = grid.with_numbers([columns.index(column) for column in genes])
 
     if chosen is None:
@@ -143,7 +147,7 @@ def _genes_in_columns(grid: Grid, columns: list[Column], clues: Clues) -> Cohort
     if left_out := [row.title for row in rows if row is not gene_ids]:
         notes.append(f"Left out rows that hold text in place of numbers: {some(left_out)}.")
     samples = pd.DataFrame(kept, pd.Index(ids), dtype=object)
-    return _cohort(grid, grid.values, np.array(gene_ids.cells, object), samples, notes)
+    return Cohort(grid.values, pd.Index(gene_ids.cells), samples, notes=(*grid.notes, *notes))
 
 
 def _is_known_as_ids(column: Column, clues: Clues) -> bool:
@@ -162,14 +166,13 @@ def _without_rows_about_genes(grid: Grid, columns: list[Column]) -> tuple[Grid, 
     return grid, columns_of(grid.text)
 
 
-def _cohort(grid: Grid, values: np.ndarray, genes: np.ndarray, samples: pd.DataFrame, notes: list[str]) -> Cohort:
-    if grid.undetected:
-        detected = values[(values != LAST_CYCLE) & ~np.isnan(values)]
-        if len(detected) and not 15 <= np.median(detected) <= 45:
-            raise InputError(
-                f"{grid.path} has {grid.undetected:,} cells such as 'Undetermined'. Among raw Ct values these are read "
-                f"as {LAST_CYCLE}, but the other values, at about {np.median(detected):.3g}, are not raw Ct values. "
-                "Replace each by the number that means 'not detected' on their scale."
-            )
-        notes = [*notes, f"Read {grid.undetected:,} cells such as 'Undetermined' as a Ct of {LAST_CYCLE}."]
-    return Cohort(values, pd.Index(genes), samples, notes=(*grid.notes, *notes))
+def _with_non_detects_checked(cohort: Cohort, grid: Grid) -> Cohort:
+    """The last cycle stands for a non-detect only among raw Ct values."""
+    detected = cohort.values[(cohort.values != LAST_CYCLE) & ~np.isnan(cohort.values)]
+    if len(detected) and not 15 <= np.median(detected) <= 45:
+        raise InputError(
+            f"{grid.path} has cells such as 'Undetermined'. Among raw Ct values these are read as {LAST_CYCLE}, but "
+            f"the other values, at about {np.median(detected):.3g}, are not raw Ct values. Replace each by the number "
+            "that means 'not detected' on their scale."
+        )
+    return cohort.noting(f"Cells such as 'Undetermined' ({grid.undetected:,}) are read as a Ct of {LAST_CYCLE}.")

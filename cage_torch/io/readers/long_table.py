@@ -8,9 +8,9 @@ import pandas as pd
 
 from cage_torch.cohort import vocabulary
 from cage_torch.cohort.cohort import require_size
-from cage_torch.cohort.patients import may_name_patients
+from cage_torch.errors import some
 from cage_torch.io.readers.clues import Clues
-from cage_torch.io.readers.grid import Grid, TextRow, distinct_names
+from cage_torch.io.readers.grid import Grid, TextRow, distinct_names, names_people
 from cage_torch.io.readers.measures import choose_measure, is_measure
 
 MOST_COLUMNS = 40
@@ -52,7 +52,7 @@ def _named_pair(facts: pd.DataFrame, clues: Clues) -> tuple[str, str] | None:
     repeating = [name for name in facts if 2 * distinct[name] <= len(facts)]
     samples = [name for name in repeating if clues.id_column and keys[name] == vocabulary.key(clues.id_column)]
     samples = samples or [name for name in repeating if keys[name] in vocabulary.SAMPLE_ID - {"id"}]
-    samples = samples or [name for name in repeating if may_name_patients(keys[name])]
+    samples = samples or [name for name in repeating if names_people(keys[name])]
     if not genes or not samples:
         return None
     return max(genes, key=distinct.get), max(samples, key=distinct.get)
@@ -76,16 +76,16 @@ def _crossed_pair(facts: pd.DataFrame) -> tuple[str, str] | None:
 
 
 def _pivot(grid: Grid, facts: pd.DataFrame, values: pd.Series, down: str, across: str) -> Grid:
-    """Other columns follow the side that they describe. Repeats of a pair, as of qPCR's wells, are averaged."""
-    (rows, row_ids), (columns, column_ids) = pd.factorize(facts[down]), pd.factorize(facts[across])
-    require_size(min(len(row_ids), len(column_ids)), max(len(row_ids), len(column_ids)), grid.path)
-    means = values.astype(float).groupby(rows * len(column_ids) + columns).mean()
-    matrix = np.full(len(row_ids) * len(column_ids), np.nan, np.float32)
-    matrix[means.index] = means
-    notes = list(grid.notes)
-    if len(means) < len(values):
-        notes.append(f"Averaged repeated measurements: {len(values):,} rows gave {len(means):,} values.")
+    """Other columns follow the side that they describe. A pair that repeats makes a second row of its gene."""
+    columns, column_ids = pd.factorize(facts[across])
+    repeat = facts.groupby([down, across]).cumcount()
+    rows = facts.groupby([facts[down], repeat], sort=False).ngroup().to_numpy()
+    shape = rows.max() + 1, len(column_ids)
+    require_size(min(shape), max(shape), grid.path)
+    matrix = np.full(shape, np.nan, np.float32)
+    matrix[rows, columns] = values
 
+    notes = list(grid.notes)
     others = [name for name in facts if name not in (down, across)]
     of_rows = [name for name in others if (facts[name].groupby(rows).nunique() == 1).all()]
     of_columns = [name for name in others if (facts[name].groupby(columns).nunique() == 1).all()]
@@ -94,11 +94,11 @@ def _pivot(grid: Grid, facts: pd.DataFrame, values: pd.Series, down: str, across
         TextRow(name, facts[name].groupby(columns).first().tolist(), [""] * text.shape[1]) for name in of_columns
     ]
     if varying := [name for name in others if name not in of_rows + of_columns]:
-        notes.append(f"Left out columns that vary within a sample and within a gene: {', '.join(varying)}.")
+        notes.append(f"Left out columns that vary within a sample and within a gene: {some(varying)}.")
     return replace(
         grid,
         names=list(column_ids),
-        values=matrix.reshape(len(row_ids), -1),
+        values=matrix,
         text=text,
         text_places=[0] * text.shape[1],
         text_rows=text_rows,

@@ -18,7 +18,8 @@ _MISSING = pa.array(sorted(vocabulary.MISSING | vocabulary.MISSING_UNLESS_A_CLAS
 _USUALLY_MISSING = pa.array(["", "NA", "NaN", "nan", "null", "NULL", "N/A", "#N/A"])
 # A measurement that failed: neither a value, nor a sign that its row or column holds words.
 _FAILED = r"(?i)^(#\S+[!?]|#GETTING_DATA|Err:\d+|n\.?d\.?|[<>]? ?(lo[dq]|lloq|bdl|bql))$"
-_SPACED = r"^[+-]?[1-9]\d{0,2}([ '\x{2019}\x{a0}\x{202f}\x{2009}]\d{3})+([.,]\d*)?$"
+_SPACERS = " '\u2019\xa0\u202f\u2009"
+_SPACED = rf"^[+-]?[1-9]\d{{0,2}}([{_SPACERS}]\d{{3}})+([.,]\d*)?$"
 _PLAIN = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
 _ANY_SPELLING = r"(?i)^[+−-]?([.,]?\d[\d.,]*(e[+-]?\d+)?|inf|infinity)$"
 # Digits grouped in threes, by the other mark than the decimal one.
@@ -81,7 +82,7 @@ class Numbers:
 
     def _respelled(self, cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
         """The values of cells that may have decimal commas or grouped digits, and the positions of stray text."""
-        if not pc.all(pc.string_is_ascii(cells), min_count=0).as_py() or _has_any(cells, " '"):
+        if _has_any(cells, "−" + _SPACERS):
             cells = pc.replace_substring(cells, "−", "-")
             joined = pc.replace_substring_regex(cells, r"[^\d.,+-]", "")
             cells = pc.if_else(pa.array(_matches(cells, _SPACED)), joined, cells)
@@ -126,7 +127,9 @@ class Numbers:
 
 
 def _has_any(cells: pa.Array, characters: str) -> bool:
-    return any(pc.any(pc.match_substring(cells, character)).as_py() for character in characters)
+    """Searching the array's text as a whole is many times faster than searching each cell."""
+    text = bytes(cells.buffers()[2] or b"")
+    return any(character.encode() in text for character in characters)
 
 
 def _with_nulls(cells: pa.Array, missing: pa.Array) -> pa.Array:

@@ -6,22 +6,19 @@ from cage_torch.cohort import vocabulary
 from cage_torch.cohort.vocabulary import key
 from cage_torch.errors import InputError, some
 from cage_torch.io.readers.clues import Clues
-from cage_torch.io.readers.columns import Column
+from cage_torch.io.readers.columns import Column, named_columns
 from cage_torch.io.readers.grid import Grid
 from cage_torch.io.readers.measures import are_measures
 
 
 def genes_are_rows(grid: Grid, columns: list[Column], clues: Clues) -> tuple[bool, str]:
     """The answer, and the reason for it. The first kind of evidence that points one way decides."""
-    # Row numbers, categories and measurements say nothing of what the rows are.
-    telling = [
-        column
-        for column in columns
-        if 2 * column.distinct > len(column.filled) and (column.is_whole or not column.is_numeric)
-    ]
-    telling = [column for column in telling if not column.may_be_row_numbers] or telling
-    down = [column.cells for column in telling]
-    across = [grid.names, *(row.cells for row in grid.text_rows if 2 * len(set(row.cells)) > len(row.cells))]
+    # Categories, measurements and row numbers say nothing of what the rows or columns are.
+    varied = [column for column in columns if _could_be_ids(column)]
+    telling = [column for column in varied if not column.may_be_row_numbers] or varied
+    down = [column.cells for column in varied if column in telling or not column.is_counter]
+    text_rows = named_columns([(row.name, row.cells) for row in grid.text_rows])
+    across = [grid.names, *(row.cells for row in text_rows if _could_be_ids(row) and not row.may_be_row_numbers)]
     keys = [column.key for column in columns]
     first = (telling or columns)[0]
 
@@ -29,9 +26,7 @@ def genes_are_rows(grid: Grid, columns: list[Column], clues: Clues) -> tuple[boo
         return True, "the column names"
     if clues.sheet is not None:
         listed_across = max(map(clues.sheet.share, across))
-        listed_down = max(map(clues.sheet.share, down + [column.cells for column in columns[:1]]), default=0)
-        if first is not columns[0] and columns[0].is_counter and listed_across > 0.5:
-            listed_down = max(map(clues.sheet.share, down))
+        listed_down = max(map(clues.sheet.share, down), default=0)
         # Genes and samples that are both numbered match on both axes; the sheet fits the shorter.
         shares = listed_across, listed_down
         if listed_across != listed_down and (max(shares) > 0.9 or min(shares) == 0):
@@ -70,6 +65,10 @@ def genes_are_rows(grid: Grid, columns: list[Column], clues: Clues) -> tuple[boo
         + (". If they are the rows, there are no gene IDs" if first.is_numeric and not first.is_unique else "")
         + ". Set data.genes_in=rows or data.genes_in=columns."
     )
+
+
+def _could_be_ids(column: Column) -> bool:
+    return 2 * column.distinct > len(column.filled) and (column.is_whole or not column.is_numeric)
 
 
 def _describes_genes(column: Column) -> bool:

@@ -26,9 +26,12 @@ def _read(path: Path, require: Callable[[int, int], None]) -> tuple[pd.DataFrame
     with on_disk(path) as unpacked, pq.ParquetFile(unpacked) as file:
         require(file.metadata.num_rows, file.metadata.num_columns)
         frame = file.read().to_pandas(self_destruct=True)
-    levels = [list(map(str, frame.columns.get_level_values(level))) for level in range(frame.columns.nlevels)]
-    further = dict(zip((str(name or "") for name in frame.columns.names[1:]), levels[1:], strict=True))
-    frame.columns = pd.Index(levels[0])
+    levels = [
+        (str(name or ""), list(map(str, frame.columns.get_level_values(level))))
+        for level, name in enumerate(frame.columns.names)
+    ]
+    (_, names), *others = sorted(levels, key=lambda level: -len(set(level[1])))
+    frame.columns, further = pd.Index(names), dict(others)
     if frame.index.names == [None] and frame.index.equals(pd.RangeIndex(len(frame))):
         return frame, further
     index = frame.index.to_frame(index=False).set_axis([str(name or "") for name in frame.index.names], axis=1)

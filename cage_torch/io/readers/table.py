@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -57,7 +57,7 @@ def read_grid(
         body.keep_words(row + [""] * (len(names) - len(row)))
     for block in itertools.chain([first.after(start)], blocks):
         body.add(block)
-    return body.finish()
+    return replace(body.finish(), text_is_stated=text_columns is not None)
 
 
 def _first_rows(block: Block) -> list[list[str]]:
@@ -165,7 +165,7 @@ class _Body:
             return self._skip("".join(filled[:1]), line)
         raise InputError(
             f"{self.numbers.path}, line {line}: the row '{some(row[:1])}' has {len(row):,} cells, but the header has "
-            f"{len(self.names):,}. The file may be truncated, or a cell may hold an unquoted separator or a stray quote."
+            f"{len(self.names):,}. The file may be truncated, or a cell may hold a separator or a stray quote."
         )
 
     def _skip(self, remark: str, line: int) -> bool:

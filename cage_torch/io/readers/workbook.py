@@ -40,7 +40,7 @@ def read_worksheet(path: Path, rank: int = 0, of_numbers: bool = False) -> tuple
         if not sheets:
             raise InputError(f"{path} is empty, or all that it holds is on hidden worksheets.")
         sheet = sheets[min(rank, len(sheets) - 1)]
-        rows = sheet.to_python(preserve_errors=True)
+        rows: list[list] = sheet.to_python(preserve_errors=True)
         if of_numbers and file.suffix.lower() in (".xlsx", ".xlsm"):
             _restore_numbers(rows, file, sheet)
     filled = [place for place, row in enumerate(rows) if row.count("") < len(row)]
@@ -82,6 +82,7 @@ def _restore_numbers(rows: list[list], file: Path, sheet: CalamineSheet) -> None
     among_numbers = (numeric.sum(1) >= worded.sum(1))[:, None] & numeric.any(1)[:, None]
     among_numbers = among_numbers & (numeric.sum(0) >= worded.sum(0)) & numeric.any(0)
     plausible = stored <= 10 * stored.max(initial=0, where=numeric)
+    plausible |= 4 * early.sum(0) >= np.maximum(1, dated.sum(0))  # The whole column has the format.
     for row, column in np.argwhere(early | (dated & among_numbers & plausible)):
         rows[row][column] = float(stored[row, column])
 
