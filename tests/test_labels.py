@@ -11,7 +11,7 @@ EVENTS = (
     "relapse/event-free, tumor/adjacent, HCC/Adjacent liver, SLE/HC, sepsis/healthy, infected/uninfected, yes/no, "
     "Y/N, True/False, ER+/ER-, pos/neg, mutant/WT, tumour/non-tumour, NSCLC/normal, non-small cell cancer/control, "
     "nonsurvivor/survivor, Non-survivor/Survivor, smoker/nonsmoker, abnormal/normal, metastasis/M0, poor/good, "
-    "10/9, 1/-1, ALL/AML, BCR-ABL/NEG, drug/DMSO, neuroblastoma/benign, resistant/sensitive"
+    "N1/N0, M1/M0, 10/9, 1/-1, ALL/AML, BCR-ABL/NEG, drug/DMSO, neuroblastoma/benign, resistant/sensitive"
 )
 
 

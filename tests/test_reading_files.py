@@ -63,7 +63,7 @@ def test_stray_quotes_lose_no_row(notes, tmp_path):
 
 def test_thousands(tmp_path):
     text = "gene;a;b\ng;2,117;1,234\nh;3,000;12,500\n"
-    with pytest.raises(InputError, match="'2,117'.*data.decimal"):
+    with pytest.raises(InputError, match=r"'2,117'.*data.decimal"):
         read(tmp_path, text)
     for cohort in (read(tmp_path, text, decimal="point"), *(read(tmp_path, text.replace(",", by)) for by in " '\xa0")):
         assert cohort.values.tolist() == [[2117, 3000], [1234, 12500]]
@@ -109,7 +109,7 @@ def test_real_dates_are_not_values(tmp_path):
     workbook([["sample", "taken", "g1", "g2"], ["a", day, 50000, 2], ["b", day, 3, 4]]).save(tmp_path / "a.xlsx")
     assert list(read_cohort(tmp_path / "a.xlsx").samples["taken"]) == ["2021-05-03"] * 2
     workbook([["gene", "a", "b"], ["g", day, 2.25], ["h", 3.75, 4]]).save(tmp_path / "b.xlsx")
-    with pytest.raises(InputError, match="'g'.*'a'.*2021-05-03"):
+    with pytest.raises(InputError, match=r"'g'.*'a'.*2021-05-03"):
         read_cohort(tmp_path / "b.xlsx")
 
 
@@ -159,6 +159,7 @@ def test_huge_files_are_refused_under_a_cap_on_memory_and_time(tmp_path):
         "line.gz": packed(("1" * 10**6, 5000)),
         "blank.gz": packed(("\n" * 10**6, 5000)),
         "tail.gz": packed((CSV, 1), (",,\r\n" * 10**6, 2000)),
+        "rows.gz": packed((CSV, 1), ("g,0,0\n" * 10**6, 2000)),
         "remarks.gz": packed((CSV, 1), ("# a remark\n" * 10**5, 5000)),
     }
     for name, content in huge.items():
@@ -169,4 +170,4 @@ def test_huge_files_are_refused_under_a_cap_on_memory_and_time(tmp_path):
     (tmp_path / "small.csv").write_text(CSV)
     done = python("-c", UNDER_A_CAP, *huge, "corner.xlsx", cwd=tmp_path)
     refusals = done.stdout.splitlines()
-    assert done.returncode == 0 and len(refusals) == 12 and all("limit" in line for line in refusals), done
+    assert done.returncode == 0 and len(refusals) == 14 and all("limit" in line for line in refusals), done

@@ -222,7 +222,7 @@ def test_file_names_join_to_the_ids_inside_them(pattern, file):
 def test_a_row_counter_is_never_joined_on_unasked(counter, file):
     matrix = file("gene,1,2,3,4\ng,1,2,3,4\nh,5,6,7,9\n")
     sheet = file(f"{counter},Mouse,status\n1,2,a\n2,4,a\n3,1,b\n4,3,b\n", "sheet.csv")
-    with pytest.raises(InputError, match="data.id_column=Mouse"):
+    with pytest.raises(InputError, match=r"data.id_column=Mouse"):
         read_cohort(matrix, sheet)
     read = read_cohort(matrix, sheet, id_column="Mouse")
     assert list(read.samples["status"]) == list("baba") and "on its column 'Mouse'" in str(read.notes)
@@ -246,7 +246,7 @@ def test_a_column_that_differs_between_a_samples_rows_stops_whatever_uses_it(fil
     for column in ("disease", "lane"):
         with pytest.raises(InputError, match=f"K01.*different values of '{column}'"):
             read.with_column(column, "column")
-    with pytest.raises(InputError, match="K01.*different values of 'disease'"):
+    with pytest.raises(InputError, match=r"K01.*different values of 'disease'"):
         read_labels(read.samples[guess_label(read.samples.drop(columns="arm"))])
     with pytest.raises(InputError, match="different values of 'patient'"):
         read_cohort(file(table(gene=GENES)), file(sheet.rename(columns={"Run": "patient"}), "sheet.csv"))
@@ -267,7 +267,23 @@ def test_a_column_that_differs_between_a_samples_rows_stops_whatever_uses_it(fil
 def test_cls_labels(labels, expected, file):
     paths = file(table(Name=GENES), "a.gct"), file(f"4 2 1\n# Normal Tumor\n{labels}\n", "a.cls")
     if expected is None:
-        with pytest.raises(InputError, match="ambiguous.*class names"):
+        with pytest.raises(InputError, match=r"ambiguous.*class names"):
             read_cohort(*paths)
     else:
         assert list(read_cohort(*paths).samples["label"]) == expected.split()
+
+
+def test_a_second_header_of_measures(file):
+    text = "Hybridization REF,a,a,b,b\ngene_id,scaled_estimate,raw_count,scaled_estimate,raw_count\ng1,.1,1,.2,2\n"
+    assert read_cohort(file(text)).to_frame()["g1"].to_dict() == {"a": 1, "b": 2}
+    text = "Hybridization REF,a,b\ngene_id,normalized_count,normalized_count\ng1,1,2\n"
+    assert read_cohort(file(text)).to_frame()["g1"].to_dict() == {"a": 1, "b": 2}
+
+
+def test_it_asks_which_of_a_matrixs_columns_to_join_on(file):
+    paths = file("tube,partner,TP53\nK01,K02,1\nK02,K01,2\n"), file(SHEET, "sheet.csv")
+    with pytest.raises(InputError, match=r"data\.id_column=tube"):
+        read_cohort(*paths)
+    assert read_cohort(*paths, id_column="partner").to_frame()["TP53"].to_dict() == {"K02": 1, "K01": 2}
+    with pytest.raises(InputError, match="no column"):
+        read_cohort(file(table(gene=GENES)), paths[1], id_column="tube")

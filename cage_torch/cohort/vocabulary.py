@@ -46,7 +46,7 @@ GENE_ANNOTATION = (
     | _words(
         "chr chrom chromosome seqnames start end stop strand length genelength effectivelength efflength width gc "
         "gccontent gweight basemean total codeclass biotype genetype genebiotype logfc log2foldchange lfcse "
-        "aveexpr logcpm pvalue pval padj adjpval fdr qvalue"
+        "sum mean average median aveexpr logcpm pvalue pval padj adjpval fdr qvalue"
     )
 )
 SAMPLE_ID = _words(

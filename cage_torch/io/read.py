@@ -10,7 +10,7 @@ from cage_torch.cohort import vocabulary
 from cage_torch.cohort.annotations import require_one_value, typed
 from cage_torch.cohort.cohort import Cohort
 from cage_torch.cohort.patients import patient_columns
-from cage_torch.errors import InputError, pick
+from cage_torch.errors import InputError, folded, pick
 from cage_torch.io.cohort_file import load_cohort
 from cage_torch.io.readers.cells import filled_lines, text_blocks
 from cage_torch.io.readers.cls import annotate_from_cls
@@ -103,6 +103,8 @@ def read_cohort(
     )
     with plain_errors(source):
         cohort = _read_matrix(numbers, kind, clues)
+    if sheet is not None and id_column is not None and folded(id_column) != folded(cohort.samples.index.name):
+        sheet = replace(sheet, id_column=id_column)
     if kind == "hdf5" and sheet_path is None:
         return cohort
     if sheet_path is not None and sheet is None:
@@ -187,4 +189,6 @@ def _read_sheet(path: Path, id_column: str | None, shares_workbook: bool) -> She
             raise InputError(f"{path} is not a sample sheet. Give a table, a series matrix or a CLS file.")
     if table.empty:
         raise InputError(f"{path} has a header but lists no samples.")
-    return Sheet(path, table, id_column)
+    # It may be the matrix's column that is named.
+    in_sheet = id_column is not None and folded(id_column) in map(folded, table.columns)
+    return Sheet(path, table, id_column if in_sheet else None)

@@ -81,7 +81,7 @@ def _take(lines: Iterator[Line], characters: int) -> list[Line]:
     taken = []
     while characters > 0 and (line := next(lines, None)):
         taken.append(line)
-        characters -= len(line.text)
+        characters -= max(len(line.text), 50)  # A short line costs more than its characters.
     return taken
 
 

@@ -41,8 +41,9 @@ def plain_errors(path: Path) -> Iterator[None]:
         yield
     except UnicodeError as error:
         raise InputError(
-            f"{path} is not UTF-8, UTF-16 or Windows-1252 text, nor named as another format that cage_torch "
-            "reads. If it is a table, save it as 'CSV UTF-8' or as .xlsx; if it is packed, end its name in .gz or .zip."
+            f"{path} is not UTF-8, UTF-16 or Windows-1252 text ({error}), nor named as another format that "
+            "cage_torch reads. If it is a table, save it as 'CSV UTF-8' or as .xlsx; if it is packed, end its name "
+            "in .gz or .zip."
         ) from error
     except PermissionError:
         raise
@@ -102,7 +103,7 @@ def lines_of(path: Path, errors: str = "strict") -> Iterator[str]:
     rest = ""
     for text in _decoded(path, errors):
         if "\0" in text:
-            raise UnicodeError("it holds binary data")
+            raise UnicodeError("it holds NUL bytes")
         *lines, rest = (rest + text).split("\n")
         if len(rest) >= LONGEST_LINE:
             raise InputError(f"{path} has a line of over {LONGEST_LINE:,} characters, which is the limit.")
@@ -116,7 +117,8 @@ def _decoded(path: Path, errors: str) -> Iterator[str]:
     newlines = io.IncrementalNewlineDecoder(None, translate=True)
     decoder, size = None, 0
     with _open(path) as file:
-        while chunk := file.read(CHUNK_BYTES) + file.readline(LONGEST_LINE):
+        # A piece runs on to the end of its line, so that it does not end within a character.
+        while chunk := file.read(CHUNK_BYTES) + file.readline(16 * CHUNK_BYTES):
             size += len(chunk)
             require_bytes(size, f"{path}, unpacked,")
             if decoder is None and not chunk.isascii():

@@ -41,7 +41,8 @@ def find_header(rows: Rows) -> Header | None:
     # A title or a row of labels may be as wide as the table. Then a row that names its IDs follows.
     place = plain[0]
     if not vocabulary.ANY_ID & set(map(key, rows[place][:3])):
-        place = next((each for each in plain[1:4] if key(rows[each][0]) in vocabulary.ANY_ID), place)
+        varied = [each for each in plain[1:4] if width == 2 or len(set(rows[each][1:])) > 1]
+        place = next((each for each in varied if key(rows[each][0]) in vocabulary.ANY_ID), place)
     if place - 1 in places and _is_commented_header(rows[place - 1], rows[place]):
         place -= 1
     names = _names(rows[place], [row for row in rows[place + 1 :] if len(row) == width], width)

@@ -137,6 +137,7 @@ def choose_sample_column(candidates: list[Column], clues: Clues, path: Path) -> 
         listed = share[column] > max(share.values()) / 2
         counts_rows = column.is_counter and column.key not in vocabulary.SAMPLE_ID - {"id"}
         named = column.key in vocabulary.SAMPLE_ID or column.style < 0 or not (column.key or column.is_numeric)
+        named = named and 2 * column.distinct > len(column.cells)
         plain = column.is_unique and not column.is_prose and not column.may_be_row_numbers
         return listed and not counts_rows, named and not counts_rows, plain and not counts_rows, listed
 
@@ -146,6 +147,6 @@ def choose_sample_column(candidates: list[Column], clues: Clues, path: Path) -> 
         if sheet and tied and sheet.disagree(best.cells, rival.cells):
             raise InputError(
                 f"In {path}, the columns '{best.title}' and '{rival.title}' both hold IDs that {sheet.path.name} "
-                f"lists, for different samples. Name the right one as in the sheet, and give that as data.id_column."
+                f"lists, for different samples. Name the right one, as in data.id_column={best.title}."
             )
     return best

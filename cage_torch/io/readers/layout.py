@@ -1,5 +1,7 @@
 """From a grid to a cohort: each column and row gets its part, as IDs, values or annotations."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -12,7 +14,7 @@ from cage_torch.io.readers.columns import Column, columns_of, named_columns
 from cage_torch.io.readers.grid import Grid, names_people
 from cage_torch.io.readers.id_columns import choose_gene_column, choose_sample_column, could_name_samples
 from cage_torch.io.readers.long_table import widened
-from cage_torch.io.readers.measures import one_measure
+from cage_torch.io.readers.measures import one_measure, with_measures_in_names
 from cage_torch.io.readers.numbers import LAST_CYCLE
 from cage_torch.io.readers.orientation import genes_are_rows
 
@@ -27,6 +29,8 @@ def lay_out(grid: Grid, clues: Clues) -> Cohort:
             if len(grid.values)
             else f"{grid.path} has a header but no rows of values."
         )
+    if (measured := with_measures_in_names(grid)) is not grid:
+        grid, clues = measured, replace(clues, genes_in="rows")
     grid, clues = widened(grid, clues)
     columns, in_rows = columns_of(grid.text), clues.genes_in == "rows"
     if clues.genes_in == "auto":
@@ -79,7 +83,7 @@ def _genes_in_rows(grid: Grid, columns: list[Column], clues: Clues) -> Cohort:
         notes.append(f"Sample IDs are from the row '{ids.title}'.")
         rows = rows if header.is_counter else [Column("", columns[0].title, header.cells), *rows]
     kept = {row.title: row.cells for row in rows if _is_worth_keeping(row, ids)}
-    annotations = pd.DataFrame(kept, pd.Index(ids.cells), dtype=object)
+    annotations = pd.DataFrame(kept, pd.Index(ids.cells, name=ids.title), dtype=object)
     return Cohort(grid.values.T, pd.Index(genes), annotations, notes=(*grid.notes, *notes))
 
 
@@ -146,7 +150,7 @@ def _genes_in_columns(grid: Grid, columns: list[Column], clues: Clues) -> Cohort
     notes.append(f"Gene IDs are from the row '{gene_ids.title}'." if gene_ids in rows else "Gene IDs are the header.")
     if left_out := [row.title for row in rows if row is not gene_ids]:
         notes.append(f"Left out rows that hold text in place of numbers: {some(left_out)}.")
-    samples = pd.DataFrame(kept, pd.Index(ids), dtype=object)
+    samples = pd.DataFrame(kept, pd.Index(ids, name=chosen and chosen.title), dtype=object)
     return Cohort(grid.values, pd.Index(gene_ids.cells), samples, notes=(*grid.notes, *notes))
 
 

@@ -14,6 +14,7 @@ from cage_torch.cohort.vocabulary import key
 from cage_torch.errors import InputError, pick, some
 from cage_torch.io.readers.clues import Clues
 from cage_torch.io.readers.files import unpacked_name
+from cage_torch.io.readers.grid import Grid
 
 # The first that a file has is read, so counts come first.
 _MEASURES = (
@@ -68,6 +69,19 @@ def choose_measure(names: Sequence[str], wanted: str | None, path: Path) -> str:
     return best
 
 
+def with_measures_in_names(grid: Grid) -> Grid:
+    """Join a header of samples and one of measures, as Firehose writes them, into names such as `K1.raw_count`."""
+    rows = [grid.names, *(row.cells for row in grid.text_rows)]
+    measured = [len(set(row)) < len(row) and all(map(is_measure, set(row))) for row in rows]
+    if len(rows) < 2 or sum(measured) != 1:
+        return grid
+    place = measured.index(True)
+    samples, measures = rows[1 if place == 0 else 0], rows[place]
+    names = [f"{sample}.{measure}" for sample, measure in zip(samples, measures, strict=True)]
+    others = [row for number, row in enumerate(grid.text_rows, 1) if number != max(1, place)]
+    return replace(grid, names=names if len(set(measures)) > 1 else samples, text_rows=others)
+
+
 def one_measure(cohort: Cohort, clues: Clues, path: Path) -> Cohort:
     """Keep one column of values for each sample."""
     names = list(cohort.samples.index)
@@ -90,6 +104,8 @@ def one_measure(cohort: Cohort, clues: Clues, path: Path) -> Cohort:
         usable = [""]
     if not usable or (len(usable) == 1 and not beside and clues.value_column is None):
         return cohort
+    if usable == [""] and clues.value_column is not None:
+        raise InputError(f"{path} has one column of values for each sample, so data.value_column does not apply.")
     chosen = choose_measure(usable, clues.value_column, path)
     kept = {place: sample for place, (sample, measure) in enumerate(parts) if measure == chosen}
     left_out = [measure for measure in [*usable, *beside] if measure != chosen]

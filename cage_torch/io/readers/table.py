@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from cage_torch.cohort import vocabulary
-from cage_torch.cohort.cohort import require_size
+from cage_torch.cohort.cohort import MAX_GENES, require_size
 from cage_torch.cohort.vocabulary import key
 from cage_torch.errors import InputError, some
 from cage_torch.io.readers.cells import Block
@@ -110,11 +110,17 @@ class _Body:
             self._take_text_row(content, lines[row], self.numeric[places[first]])
             keep[row] = False
         for row in np.flatnonzero(keep & np.isnan(values).all(1)) if self.numeric else ():
-            keep[row] = self._is_unmeasured(list(words[row]), lines[row], self.count + keep[:row].sum() == 0)
+            is_first = self.count == 0 and int(row) < HEAD_ROWS and not keep[:row].any()
+            keep[row] = self._is_unmeasured(list(words[row]), lines[row], is_first)
         self.undetected += int(keep[parsed.undetected // max(1, len(self.numeric))].sum())
         self.values.append(values if keep.all() else values[keep])
         self.words.append(words[keep])
         self.count += int(keep.sum())
+        if self.count > MAX_GENES:
+            raise InputError(
+                f"{self.numbers.path} is too large: the limit is {MAX_GENES:,} rows. If it is a long table, with a "
+                "row for each sample and gene, save it with one column for each sample."
+            )
         require_size(min(self.count, len(self.numeric)), max(self.count, len(self.numeric)), self.numbers.path)
 
     def keep_words(self, row: list[str]) -> None:
@@ -150,8 +156,8 @@ class _Body:
             for column, cell in zip(self.text, margin, strict=True):
                 self.names[column] = cell or self.names[column]
             return False
-        if is_first and self.text_rows and vocabulary.gene_likeness(margin[:1]) == 0:
-            return self._skip(margin[0], line)
+        if is_first and self.text_rows and key(self.names[self.text[0]]) not in vocabulary.GENE_ID:
+            return vocabulary.gene_likeness(margin[:1]) != 0 or self._skip(margin[0], line)
         if any(margin[1:]) or (margin[0] and " " not in margin[0] and not margin[0].startswith("#")):
             return True
         return self._skip(margin[0], line)

@@ -5,7 +5,7 @@ import re
 import pandas as pd
 
 from cage_torch.cohort.annotations import as_numbers
-from cage_torch.cohort.vocabulary import key
+from cage_torch.cohort.vocabulary import key, shape
 
 # Both are matched against whole words.
 _ABSENCE = re.compile(
@@ -35,14 +35,21 @@ def event_last(first: str, second: str) -> list[str]:
 def _eventfulness(name: str, other: str) -> int:
     """From −2, for a word such as `normal`, to 1, for one such as `dead` or `non-survivor`."""
     words = re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+    if _is_stage_zero(other, name):
+        return 1
     negated = name.endswith(("-", "−", "(-)")) or any(_is_negation(word, other) for word in words)
     if negated and _ABSENCE.fullmatch(key(other)) and key(other) in key(name):
         return 1
     if any(_ABSENCE.fullmatch(word) for word in words):
         return -2
-    if negated:
+    if negated or _is_stage_zero(name, other):
         return -1
     return int(name.endswith("+") or any(_EVENT.fullmatch(word) for word in words))
+
+
+def _is_stage_zero(name: str, other: str) -> bool:
+    """As `N0` is, beside `N1`."""
+    return shape(name) == shape(other) == name
 
 
 def _is_negation(word: str, other: str) -> bool:
