@@ -26,8 +26,7 @@ from cage_torch.cli.sweep import share_of_machine
 from cage_torch.cli.terminal import Terminal
 from cage_torch.errors import InputError, Unreachable, listed
 from cage_torch.io.outputs import sha256_of
-from cage_torch.io.paths import user_path
-from cage_torch.io.source import require_readable
+from cage_torch.io.source import input_file
 from cage_torch.reporting.text import estimates_text, verdict_text
 from cage_torch.study.folder import claim_folder
 from cage_torch.study.result import Study
@@ -74,9 +73,8 @@ class Job:
         settings.evaluation.check()
         self.paths = self._locate()
         named = [*self.paths, *listed(settings.data.samples), settings.validation.path, settings.validation.samples]
-        self.inputs = [user_path(str(path)) for path in (*named, *settings.model.input_files) if path]
-        for path in self.inputs:
-            require_readable(path)
+        named += [settings.data.gene_map, settings.validation.gene_map]
+        self.inputs = [input_file(str(path)) for path in (*named, *settings.model.input_files) if path]
 
     def _locate(self) -> list[Path]:
         try:

@@ -8,6 +8,9 @@ import pandas as pd
 
 from cage_torch.cohort.cohort import Cohort
 from cage_torch.errors import InputError
+from cage_torch.io.paths import PathLike, user_path
+
+MAX_BYTES = 40 * 10**9
 
 
 @dataclass
@@ -16,24 +19,35 @@ class FileSettings:
     samples: str | None = None
     label: str | None = None
     genes_in: str = "auto"
+    gene_column: str | None = None
+    value_column: str | None = None
     id_column: str | None = None
     decimal: str = "auto"
+
+
+def require_bytes(size: int, source: object) -> None:
+    if size > MAX_BYTES:
+        raise InputError(f"{source} is larger than the limit of {MAX_BYTES // 10**9} GB.")
+
+
+def input_file(name: PathLike) -> Path:
+    """The path of a file that exists and is within the limit on size."""
+    path = user_path(name)
+    if not path.is_file():
+        raise InputError(f"{path} is a folder, not a file." if path.is_dir() else f"There is no file {path}.")
+    require_bytes(path.stat().st_size, path)
+    return path
 
 
 def file_of(settings: FileSettings) -> Path:
     if not settings.path:
         raise InputError("Name the expression file with data.path=FILE.")
-    return Path(settings.path).expanduser()
-
-
-def require_readable(path: Path) -> None:
-    from cage_torch.io.read import _kind
-
-    _kind(path)
+    return input_file(settings.path)
 
 
 def read_file(settings: FileSettings, known_genes: pd.Index | None = None) -> Cohort:
     from cage_torch.io.read import read_cohort
 
     options: dict[str, Any] = {each.name: getattr(settings, each.name) for each in fields(FileSettings)}
-    return read_cohort(**options | {"path": file_of(settings)}, known_genes=known_genes)
+    options["path"] = file_of(settings)
+    return read_cohort(**options, known_genes=known_genes)
