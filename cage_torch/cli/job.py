@@ -26,8 +26,7 @@ from cage_torch.cli.sweep import share_of_machine
 from cage_torch.cli.terminal import Terminal
 from cage_torch.errors import InputError, Unreachable
 from cage_torch.io.outputs import sha256_of
-from cage_torch.io.paths import user_path
-from cage_torch.io.source import require_readable
+from cage_torch.io.source import input_file
 from cage_torch.reporting.text import estimates_text, verdict_text
 from cage_torch.study.folder import claim_folder
 from cage_torch.study.result import Study
@@ -74,9 +73,7 @@ class Job:
         settings.evaluation.check()
         self.path = self._locate()
         named = [self.path, settings.data.samples, settings.validation.path, settings.validation.samples]
-        self.inputs = [user_path(path) for path in (*named, *settings.model.input_files) if path]
-        for path in self.inputs:
-            require_readable(path)
+        self.inputs = [input_file(path) for path in (*named, *settings.model.input_files) if path]
 
     def _locate(self) -> Path | None:
         try:

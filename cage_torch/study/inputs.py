@@ -87,7 +87,7 @@ def _as_cohort(data: object, argument: str) -> Cohort:
             f"`{argument}` must be a Cohort or a DataFrame of samples × genes, not a {type(data).__name__}. "
             "Open a file with `read_cohort`, or wrap an array in `pandas.DataFrame`."
         )
-    from cage_torch.io.tidy import tidy
+    from cage_torch.io.readers.tidy import tidy
 
     return tidy(cohort_of(data), Path("The DataFrame"))
 
