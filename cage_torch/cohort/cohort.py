@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from cage_torch.cohort.annotations import require_one_value
-from cage_torch.cohort.identifiers import gene_key, match_keys
+from cage_torch.cohort.gene_ids import match_genes
 from cage_torch.errors import InputError, folded, pick, some
 
 if TYPE_CHECKING:
@@ -115,17 +115,8 @@ class Cohort:
         return self, name
 
     def find_genes(self, wanted: pd.Index) -> np.ndarray:
-        """The position of each wanted gene, or −1.
-
-        IDs match exactly or, failing that, as R and Ensembl respell them: without regard to letter
-        case, punctuation or an Ensembl version, where just one gene on each side fits.
-        """
-        position = self.genes.get_indexer(wanted)
-        if (position < 0).any():
-            free = np.setdiff1d(np.arange(len(self.genes)), position)
-            found = match_keys(map(gene_key, wanted[position < 0]), map(gene_key, self.genes[free]))
-            position[position < 0] = np.append(free, -1)[found]
-        return position
+        """The position of each wanted gene, or −1, whichever kind of ID it goes by here. See `match_genes`."""
+        return match_genes(wanted, self.genes).position
 
     def merge_duplicate_genes(self) -> "Cohort":
         """Replace the rows that share a gene ID by their mean, which no order of rows can change.

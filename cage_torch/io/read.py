@@ -16,6 +16,7 @@ from cage_torch.io.readers.cells import filled_lines, text_blocks
 from cage_torch.io.readers.cls import annotate_from_cls
 from cage_torch.io.readers.clues import Clues
 from cage_torch.io.readers.files import lines_of, on_disk, plain_errors, unpacked_name
+from cage_torch.io.readers.formats import format_of
 from cage_torch.io.readers.gct import read_gct
 from cage_torch.io.readers.geo import read_series, read_series_sheet
 from cage_torch.io.readers.h5ad import read_h5ad
@@ -28,13 +29,6 @@ from cage_torch.io.readers.tidy import tidy
 from cage_torch.io.readers.workbook import read_worksheet
 from cage_torch.io.source import input_file
 
-_BY_ENDING = {
-    **dict.fromkeys((".h5", ".hdf5", ".hdf"), "hdf5"),
-    **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".ods"), "workbook"),
-    **dict.fromkeys((".parquet", ".pq"), "parquet"),
-    ".h5ad": "h5ad",
-    ".cls": "cls",
-}
 _DECIMAL_MARKS = {"auto": None, "point": ".", "comma": ","}
 
 
@@ -88,8 +82,8 @@ def read_cohort(
     source = input_file(path)
     sheet_path = None if samples is None else input_file(samples)
     numbers = Numbers(source, _DECIMAL_MARKS[pick(decimal, _DECIMAL_MARKS, "value of data.decimal")])
-    kind, sheet = _kind(source), None
-    if sheet_path is not None and _kind(sheet_path) != "cls":
+    kind, sheet = format_of(source), None
+    if sheet_path is not None and format_of(sheet_path) != "cls":
         with plain_errors(sheet_path):
             sheet = _read_sheet(sheet_path, id_column, sheet_path.samefile(source))
     clues = Clues(
@@ -127,27 +121,6 @@ def _require_usable(annotations: pd.DataFrame, label: str | None) -> None:
         require_one_value(annotations[name])
 
 
-def _kind(path: Path) -> str:
-    with plain_errors(path):
-        ending = unpacked_name(path).suffix.lower()
-        if ending in (".rds", ".rda", ".rdata"):
-            raise InputError(
-                f'{path} is in R\'s own format. Export the table from R, as with write.csv(x, "table.csv"), where x '
-                "is the matrix or data frame that readRDS() or load() gives, or its exprs(), assay() or pData()."
-            )
-        if kind := _BY_ENDING.get(ending):
-            return kind
-        if ending == ".xls":
-            with on_disk(path) as unpacked, unpacked.open("rb") as file:
-                # Pipelines often give plain text this ending.
-                if file.read(4) == b"\xd0\xcf\x11\xe0":
-                    return "workbook"
-        first = next((line.text for line in filled_lines(lines_of(path, "replace"), path)), "")[:100].lstrip('"')
-    if first.startswith(("!Series_", "!Sample_")):
-        return "geo"
-    return "gct" if first.split()[:1] in (["#1.2"], ["#1.3"]) else "text"
-
-
 def _read_matrix(numbers: Numbers, kind: str, clues: Clues) -> Cohort:
     path = numbers.path
     match kind:
@@ -176,7 +149,7 @@ def _read_matrix(numbers: Numbers, kind: str, clues: Clues) -> Cohort:
 
 
 def _read_sheet(path: Path, id_column: str | None, shares_workbook: bool) -> Sheet:
-    match _kind(path):
+    match format_of(path):
         case "geo":
             table = read_series_sheet(path)
         case "parquet":

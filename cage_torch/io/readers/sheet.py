@@ -25,21 +25,21 @@ MAX_CELLS = 20_000_000
 MAX_COLUMNS = 50_000
 
 
-def require_sheet_size(rows: int, columns: int, path: Path) -> None:
+def require_sheet_size(rows: int, columns: int, path: Path, what: str = "sample sheet") -> None:
     if rows > MAX_ROWS or columns > MAX_COLUMNS or rows * columns > MAX_CELLS:
         raise InputError(
-            f"{path} is too large for a sample sheet, at {rows:,} rows × {columns:,} columns or more. The limits are "
+            f"{path} is too large for a {what}, at {rows:,} rows × {columns:,} columns or more. The limits are "
             f"{MAX_ROWS:,} rows, {MAX_COLUMNS:,} columns and {MAX_CELLS:,} cells."
         )
 
 
-def sheet_table(blocks: Iterable[Block], path: Path) -> pd.DataFrame:
+def sheet_table(blocks: Iterable[Block], path: Path, what: str = "sample sheet") -> pd.DataFrame:
     """The rows below the header, as trimmed text."""
     kept, count, width = [], 0, 0
     for block in blocks:
         kept.append(block)
         count, width = count + len(block.rows), max(width, pc.max(pc.list_value_length(block.rows)).as_py() or 0)
-        require_sheet_size(count, width, path)
+        require_sheet_size(count, width, path, what)
     rows = [row for block in kept for row in block.rows.to_pylist()]
     lines = [line for block in kept for line in block.lines]
     header = find_header(rows[:200])
