@@ -115,7 +115,7 @@ class Cohort:
         return self, name
 
     def find_genes(self, wanted: pd.Index) -> np.ndarray:
-        """The position of each wanted gene, or −1, whichever kind of ID each side has. See `match_genes`."""
+        """The position of each wanted gene, or −1, whichever kind of ID it goes by here. See `match_genes`."""
         return match_genes(wanted, self.genes).position
 
     def merge_duplicate_genes(self) -> "Cohort":
