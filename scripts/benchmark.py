@@ -18,6 +18,9 @@ SECTIONS = (
     "breadth",
     "calls",
     "rivals",
+    "panel",
+    "transfer",
+    "check",
     "replicates",
 )
 

@@ -1,19 +1,26 @@
 """Predictions for a new cohort from a saved model, scored where it has labels."""
 
+from dataclasses import replace
+from itertools import takewhile
 from pathlib import Path
 
 from cage_torch.cli.settings import PredictSettings
 from cage_torch.cohort.cohort import Cohort
+from cage_torch.cohort.gene_ids import match_genes
 from cage_torch.console import Console
 from cage_torch.device import Compute
 from cage_torch.errors import InputError, folded, some
+from cage_torch.io import hdf5
 from cage_torch.io.outputs import Output, claim
 from cage_torch.io.paths import user_path
 from cage_torch.io.source import read_file
 from cage_torch.io.tables import ENDINGS, columns_of, write_table
-from cage_torch.model.file import load_model
+from cage_torch.model.file import load_model, write_model
+from cage_torch.model.handling import Handling
 from cage_torch.model.model import Model
+from cage_torch.outcomes.classes.decision import Decision
 from cage_torch.outcomes.classes.labels import guess_label
+from cage_torch.outcomes.classes.outcome import Classes
 from cage_torch.reporting.tables import estimates_table
 from cage_torch.reporting.text import intervals_text, outline
 from cage_torch.study.folder import MODEL
@@ -30,6 +37,12 @@ def predict(settings: PredictSettings, console: Console) -> None:
     if out.suffix.lower() not in ENDINGS:
         raise InputError(f"Predictions are written as text, so out must end in .csv or .tsv, unlike {out}.")
 
+    handling, decision = _asked(settings)
+    if settings.save_aligned is not None:
+        if not settings.align:
+            raise InputError("save_aligned names a file for the aligned model, so it needs align=true.")
+        claim([hdf5.output(user_path(settings.save_aligned), "model")], inputs)
+
     compute, model = Compute.choose(settings.device), load_model(source)
     cohort = read_file(settings.data, model.genes)
     for name in model.covariates:
@@ -40,27 +53,39 @@ def predict(settings: PredictSettings, console: Console) -> None:
         claim([Output(scores_out, "the scores of predictions", _is_scores)], inputs)
     _introduce(cohort, model, compute, settings, console)
 
-    predicted = model.predict_cohort(
-        cohort,
-        compute,
-        console,
-        allow_missing_genes=settings.allow_missing_genes,
-        allow_other_scale=settings.allow_other_scale,
-    )
-    table = model.outcome.tabulate(predicted)
+    used, predicted = model.predict_cohort(cohort, handling, compute, console, decision)
+    table = used.tabulate(cohort, predicted, settings.reasons)
+    if isinstance(used.outcome, Classes):
+        console.say(used.outcome.calls_text)
     table.insert(0, "sample", cohort.samples.index)
     write_table(table, out)
     calls = some(f"{count} {name}" for name, count in table["prediction"].value_counts().items())
     console.say(f"Predicted {calls}. Wrote {out}")
+    if settings.save_aligned is not None:
+        write_model(used, settings.save_aligned)
+        console.say(f"Wrote {settings.save_aligned}, which predicts further patients from this source without align.")
 
-    estimates = None if label is None else score_new_cohort(model, cohort, label, predicted, console)
+    if label is None:
+        return
+    as_called = replace(model, outcome=used.outcome)
+    estimates = score_new_cohort(as_called, cohort, label, predicted, console, handling.prevalence)
     if estimates is not None:
         write_table(estimates, scores_out)
         console.say(f"\n{intervals_text(estimates_table(estimates, ENTRIES, model.outcome))}\nWrote {scores_out}")
 
 
+def _asked(settings: PredictSettings) -> tuple[Handling, Decision]:
+    """`prevalence` is the case mix for `align` and, without that, stands for `decision.prevalence`."""
+    mix, decision = settings.prevalence, settings.decision
+    if mix is not None and not settings.align:
+        if decision.prevalence not in (None, mix):
+            raise InputError("Without align=true, prevalence and decision.prevalence are one setting. Give only one.")
+        mix, decision = None, replace(decision, prevalence=mix)
+    return Handling(settings.align, mix, settings.allow_missing_genes, settings.allow_other_scale), decision
+
+
 def _is_predictions(path: Path) -> bool:
-    columns = columns_of(path)
+    columns = list(takewhile(lambda name: name != "score", columns_of(path)))  # Any reasons follow.
     probabilities = [name.startswith("probability_") for name in columns[2:]]
     return columns[:2] == ["sample", "prediction"] and len(probabilities) > 1 and all(probabilities)
 
@@ -73,6 +98,10 @@ def _introduce(cohort: Cohort, model: Model, compute: Compute, settings: Predict
     console.say(outline(cohort))
     console.say(f"Model: {model.about.get('method')}, for the classes {some(model.classes)}")
     console.say(f"Transform: {model.transform}\nDevice: {compute}")
+    if note := match_genes(model.genes, cohort.genes).note:
+        console.say(note)
+    if "alignment" in model.about:
+        console.say(f"This is an aligned model. {model.about['alignment']}")
     if settings.allow_missing_genes:
         absent, needed = (model.needed & (cohort.find_genes(model.genes) < 0)).sum(), model.needed.sum()
         if absent:

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from cage_torch.cohort.identifiers import match_keys, r_name
+from cage_torch.cohort.annotations import require_one_value
+from cage_torch.cohort.gene_ids import match_genes
 from cage_torch.errors import InputError, folded, pick, some
 
 if TYPE_CHECKING:
@@ -109,30 +110,27 @@ class Cohort:
             raise InputError(
                 f"There is no {what} '{wanted}': the cohort has no annotations. Give them in data.samples."
             )
-        return self, pick(wanted, names, what)
+        name = pick(wanted, names, what)
+        require_one_value(self.samples[name])
+        return self, name
 
     def find_genes(self, wanted: pd.Index) -> np.ndarray:
-        """The position of each wanted gene, or −1.
-
-        IDs match exactly or, failing that, as R and Ensembl respell them: without regard to letter
-        case, punctuation or an Ensembl version, where just one gene on each side fits.
-        """
-        position = self.genes.get_indexer(wanted)
-        if (position < 0).any():
-            free = np.setdiff1d(np.arange(len(self.genes)), position)
-            unversioned = [ids.str.replace(r"^(ENS[A-Z]*\d+)\.\d+$", r"\1", regex=True) for ids in (wanted, self.genes)]
-            found = match_keys(map(r_name, unversioned[0][position < 0]), map(r_name, unversioned[1][free]))
-            position[position < 0] = np.append(free, -1)[found]
-        return position
+        """The position of each wanted gene, or −1, whichever kind of ID it goes by here. See `match_genes`."""
+        return match_genes(wanted, self.genes).position
 
     def merge_duplicate_genes(self) -> "Cohort":
-        """Replace the rows that share a gene ID by their mean, which no order of rows can change."""
+        """Replace the rows that share a gene ID by their mean, which no order of rows can change.
+
+        A zero beside a value is not counted: it comes from a copy of the gene to which no read is assigned, such
+        as the one on the Y chromosome. That is judged in each sample alone, so that its batch changes nothing.
+        """
         repeated = self.genes.duplicated(keep=False)
         if not repeated.any():
             return self
         merged = self.take_genes(np.flatnonzero(~self.genes.duplicated()))
         copies = pd.DataFrame(self.values[:, repeated].T, self.genes[repeated], dtype=float)
-        means = copies.groupby(level=0, sort=False).mean()
+        means = copies.where(copies != 0).groupby(level=0, sort=False).mean()
+        means = means.fillna(copies.groupby(level=0, sort=False).mean())
         merged.values[:, merged.genes.get_indexer(means.index)] = means.to_numpy().T
         return merged.noting(f"Averaged the rows of {len(means):,} repeated gene IDs: {some(means.index, 5)}.")
 

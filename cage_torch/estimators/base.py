@@ -25,6 +25,7 @@ from cage_torch.learners.learner import Fit, Learner
 from cage_torch.learners.linear import LinearPredictor
 from cage_torch.learners.training import Table, TrainingSet
 from cage_torch.model.covariates import encode, learn_encoding
+from cage_torch.model.handling import Handling
 from cage_torch.model.model import Model
 from cage_torch.model.transform import Transform, survey
 from cage_torch.outcomes.classes.outcome import Classes
@@ -50,7 +51,10 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
         """Set the fitted attributes that are particular to the method."""
 
     def _covariate_columns(self) -> Sequence[str] | Sequence[int]:
-        return []
+        covariates = getattr(self, "covariates", None)
+        if covariates is None:
+            return []
+        return [covariates] if isinstance(covariates, str) else covariates
 
     def fit(self, X: Matrix, y: Vector, groups: Vector | None = None) -> Self:
         """Decide the transform, and fit.
@@ -139,9 +143,9 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
         genes, clinical = self._split(X)
         matrix = validated(self, genes, Compute.choose("cpu"), reset=False)
         self._require_training_genes(genes)
-        ids = _sample_ids(X, len(matrix))
-        model.scale.check(matrix, model.transform, ids, Console(), allowed=self.allow_other_scale)
         covariates = None if clinical is None else encode(clinical, model.covariates)
+        handling = Handling(allow_other_scale=self.allow_other_scale)
+        model.check(matrix, covariates, _sample_ids(X, len(matrix)), handling, Console())
         return model.predict_matrix(matrix, covariates, compute)
 
     def _require_training_genes(self, genes: Any) -> None:

@@ -60,11 +60,6 @@ class GuidedSubsetClassifier(Classifier):
     def _learner(self) -> Learner:
         return Guided(self.n_candidates, self.inner_repeats)
 
-    def _covariate_columns(self) -> Sequence[str] | Sequence[int]:
-        if self.covariates is None:
-            return []
-        return [self.covariates] if isinstance(self.covariates, str) else self.covariates
-
     def _describe(self, fit: Fit) -> None:
         predictor = self.model_.predictor
         self.coef_ = predictor.net_coef(self.n_features_in_).numpy()

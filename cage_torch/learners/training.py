@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 import numpy as np
 import torch
@@ -26,12 +26,8 @@ class Transforming(Protocol):
     def prior(self) -> float: ...
     @property
     def floor(self) -> float: ...
+    def by_references(self, genes: Tensor, levels: Tensor) -> "Transforming": ...
     def __call__(self, values: Tensor) -> Tensor: ...
-
-
-class Source(NamedTuple):
-    expression: Tensor  # [samples, genes], untransformed
-    transform: Transforming
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +36,7 @@ class Table:
 
     values: Tensor  # [genes, samples], with NaN where missing
     compute: Compute
-    source: Source | None = None  # for a learner that normalises counts in its own way
+    transform: Transforming | None = None  # that made the values, for a learner that normalises counts anew
 
     @classmethod
     def of(cls, expression: Tensor, transform: Transforming, compute: Compute) -> "Table":
@@ -52,7 +48,7 @@ class Table:
             values[:, part] = transform(expression[part].to(compute.device)).mT
 
         compute.in_chunks(work, samples, 16 * genes, reread=False)
-        return cls(values, compute, Source(expression, transform))
+        return cls(values, compute, transform)
 
     def of_genes(self, positions: np.ndarray | None) -> "Table":
         """The table of these genes alone, or of all."""

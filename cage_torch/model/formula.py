@@ -18,9 +18,7 @@ COLUMNS = ["class", "kind", "term", "category", "coefficient", "transform", "low
 def formula_table(model: "Model") -> pd.DataFrame:
     predictor, outcome = model.predictor, model.outcome
     if predictor.slopes is None or predictor.slopes.tolist() != [1] or not isinstance(outcome, Classes):
-        raise InputError(
-            f"This model averages many regressions, so it has no one formula. {option('experiment', 'panel')} gives one."
-        )
+        raise InputError(f"This model is no panel, and has no one formula. {option('experiment', 'panel')} gives one.")
     assert predictor.log_prior is not None and predictor.winsor_limit is not None
     prior = predictor.log_prior.numpy() + (0 if outcome.point.shift is None else outcome.point.shift)
     intercepts = predictor.intercept.numpy() + (prior if outcome.positive is None else np.diff(prior))
@@ -42,6 +40,8 @@ def _genes(model: "Model", member: int) -> list[dict[str, Any]]:
     assert predictor.winsor_limit is not None
     formula = transform.formula or "x"
     if transform.kind == "counts":
+        if transform.depth != "reference":
+            raise InputError("This panel was aligned to counts without its reference genes, so it has no formula.")
         scaled = f"max(x / size, {transform.floor:.0f})" if transform.floor else "x / size"
         formula = f"log2({scaled} + {transform.prior:.0f})"
     by_gene = (predictor.genes, predictor.coef, predictor.fill, predictor.winsor_limit)
@@ -63,7 +63,9 @@ def _covariates(model: "Model", member: int) -> list[dict[str, Any]]:
     coef, fill = model.predictor.covariate_coef, model.predictor.covariate_fill
     if coef is None or fill is None:
         return []
-    columns = [(name, each) for name, categories in model.covariates.items() for each in categories or [None]]
+    columns: list[tuple[str, str | None]] = []
+    for name, categories in model.covariates.items():
+        columns += [(name, None)] if categories is None else [(name, each) for each in categories]
     return [
         {"kind": "covariate", "term": name, "category": category, "coefficient": weight, "if_missing": mean}
         for (name, category), weight, mean in zip(columns, coef[member].tolist(), fill.tolist(), strict=True)

@@ -75,7 +75,9 @@ class Decider:
 def _inner_splits(dataset: Dataset, split: Split) -> list[Split]:
     """Folds of the training samples, less any that would leave a class with too few patients to learn from."""
     strata, groups = dataset.strata[split.train], dataset.groups[split.train]
-    folds = k_folds(strata, groups, FOLDS, generator(split.seed, Stream.THRESHOLD))
+    folds = np.unique(dataset.cohorts.numbers[split.train], return_inverse=True)[1]  # Cohorts are left out whole.
+    if not folds.any():
+        folds = k_folds(strata, groups, FOLDS, generator(split.seed, Stream.THRESHOLD))
     return [
         replace(split, train=split.train[folds != fold], test=split.train[folds == fold], seed=(*split.seed, fold))
         for fold in range(folds.max() + 1)

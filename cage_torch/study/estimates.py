@@ -76,3 +76,15 @@ def _derived(outcome: Outcome, found: Mapping[str, Estimate], targets: np.ndarra
     bounded = {name: Bounded(each.estimate, each.low, each.high) for name, each in found.items()}
     derived = outcome.derive(bounded, targets)
     return {name: Estimate(each.estimate, np.nan, each.low, each.high) for name, each in derived.items()}
+
+
+def estimate_each_cohort(outcome: Outcome, names: Sequence[str], held_out: HeldOut) -> pd.DataFrame:
+    """A row for each metric and each cohort that was left out, in the order of the splits."""
+    rows = []
+    for name, tested in zip(names, held_out.by_split(), strict=True):
+        bootstrap = Bootstrap(outcome, tested)
+        resampled = bootstrap.resample(tested)
+        for metric in outcome.metrics:
+            found = bootstrap.estimate(resampled, metric)._asdict()
+            rows.append({"cohort": name, "samples": len(tested.targets), "metric": metric, **found})
+    return pd.DataFrame(rows).drop(columns="sd")

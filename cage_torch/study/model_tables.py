@@ -52,7 +52,8 @@ def _odds_ratios(model: Model, dataset: Dataset) -> pd.DataFrame:
     training, predictor, everything = dataset.training, model.predictor, dataset.model_covariates
     assert everything is not None and predictor.covariate_coef is not None
     columns = everything[training]
-    terms, start = [], 0
+    terms: list[tuple[str, str | None, str | None, int, int]] = []
+    start = 0
     for name, categories in dataset.encoding.items():
         if categories is None:
             terms.append((name, None, None, start, -1))

@@ -10,7 +10,9 @@ from cage_torch.console import Console
 from cage_torch.errors import some
 from cage_torch.learners.baselines import NO_GENES
 from cage_torch.learners.learner import Entry
+from cage_torch.model.handling import Prevalence
 from cage_torch.model.model import Model
+from cage_torch.outcomes.classes.outcome import Classes
 from cage_torch.study.association import Associations
 from cage_torch.study.batches import find_batches
 from cage_torch.study.estimates import estimate
@@ -20,9 +22,9 @@ ENTRIES = (Entry("model", "Model"), NO_GENES)
 
 
 def score_new_cohort(
-    model: Model, cohort: Cohort, column: str, predicted: np.ndarray, console: Console
+    model: Model, cohort: Cohort, column: str, predicted: np.ndarray, console: Console, prevalence: Prevalence = None
 ) -> pd.DataFrame | None:
-    """The estimates of `ENTRIES`, or None if no sample can be scored."""
+    """The estimates of `ENTRIES`, or None if no sample can be scored. A given `prevalence` helps the baseline too."""
     outcome, ids = model.outcome, cohort.samples.index
     cohort, _, targets, known = outcome.observe_again(cohort, column)
     if not known.all():
@@ -49,5 +51,9 @@ def score_new_cohort(
         console.say(f"'{column}' is tied to {some(batches.tied)}, so samples are compared only within batches.")
     one_split, no_cut = np.zeros(known.sum(), int), np.empty((known.sum(), 0))  # The outcome has the model's own.
     tested = HeldOut(one_split, patients, batches.numbers, targets[known], predicted[known], no_cut)
-    null = np.tile(outcome.restate(outcome.null_prediction(np.array(model.training_counts))), (known.sum(), 1))
+    null = np.tile(outcome.null_prediction(np.array(model.training_counts)), (known.sum(), 1))
+    if isinstance(outcome, Classes) and outcome.point.prevalence is not None:
+        null[:] = np.log(outcome.point.prevalence)
+    elif prevalence is not None:
+        null, _ = outcome.under_mix(null, np.array(model.training_counts), prevalence)
     return estimate(outcome, ENTRIES, [tested, tested._replace(predicted=null)]).estimates.drop(columns="sd")

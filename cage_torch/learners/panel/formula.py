@@ -20,15 +20,9 @@ class Formula(LinearPredictor):
     def panel(self) -> Tensor:
         return self.genes[0]
 
-    @property
-    def measured(self) -> Tensor:
-        """All the table's rows that it reads, in the table's order."""
-        return torch.cat([self.panel, *([self.references.genes] if self.references else [])]).unique()
-
-    def on_rows(self, genes: Tensor) -> LinearPredictor:
-        """The same formula, for a table that holds the panel's normalised values in these rows."""
-        plain = LinearPredictor(**{each.name: getattr(self, each.name) for each in fields(LinearPredictor)})
-        return replace(plain, genes=genes.expand_as(self.genes).contiguous())
+    def plain(self) -> LinearPredictor:
+        """The same formula, for a table whose counts are normalised by the references already."""
+        return LinearPredictor(**{each.name: getattr(self, each.name) for each in fields(LinearPredictor)})
 
     def values(self, table: Table, samples: Tensor | slice) -> Tensor:
         """Float64 [genes, samples]: the panel's values, as the formula takes them."""
@@ -39,7 +33,7 @@ class Formula(LinearPredictor):
     def scores(self, table: Table, samples: Tensor | slice, covariates: Tensor | None = None) -> Tensor:
         own = Table(self.values(table, samples), table.compute)
         rows = torch.arange(len(self.panel), device=self.genes.device)
-        return self.on_rows(rows).scores(own, slice(None), covariates)
+        return replace(self.plain(), genes=rows.expand_as(self.genes)).scores(own, slice(None), covariates)
 
 
 @dataclass(frozen=True, eq=False)

@@ -68,7 +68,8 @@ class Decision:
         if self.prevalence is not None:
             point = point.for_population(given_shares(self.prevalence, classes), shares)
         if self.threshold is not None:
-            point = replace(point, cut=(1 - self.threshold, self.threshold) if len(classes) == 2 else None)
+            cut = (1 - float(self.threshold), float(self.threshold)) if len(classes) == 2 else None
+            point = replace(point, cut=cut, is_fixed=True)
         return point
 
     def learn(self, tested: OutOfFold) -> OperatingPoint | None:

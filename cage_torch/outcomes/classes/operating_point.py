@@ -13,6 +13,7 @@ class OperatingPoint:
 
     # The call is the class whose probability is the largest multiple of its cut. Of two, the last cut is the threshold.
     cut: Shares | None = None
+    is_fixed: bool = False  # whether the cut was given as a probability, and so holds in every population
     prevalence: Shares | None = None  # in the population where the test will be used
     assumed: Shares | None = None  # the shares that the predictor's own probabilities start from
 
@@ -38,10 +39,10 @@ class OperatingPoint:
         return log_proba if self.shift is None else _normalised(log_proba + self.shift)
 
     def for_population(self, prevalence: np.ndarray, assumed: np.ndarray) -> "OperatingPoint":
-        """The cut moves with the probabilities, so the calls stay. `assumed` serves if this point knows none."""
+        """A cut that is not fixed moves with the probabilities. `assumed` serves if this point knows none."""
         own = self.assumed or as_shares(assumed)
         cut = self.cut
-        if cut is not None:
+        if cut is not None and not self.is_fixed:
             cut = as_shares(np.array(cut) * prevalence / (self.prevalence or own))
         return replace(self, cut=cut, prevalence=as_shares(prevalence), assumed=own)
 

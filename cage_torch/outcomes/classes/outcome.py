@@ -1,6 +1,6 @@
 """The outcome `Classes`."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
@@ -11,12 +11,12 @@ from cage_torch.cohort.annotations import as_numbers, as_text
 from cage_torch.cohort.cohort import Cohort
 from cage_torch.errors import InputError, folded, listed, some
 from cage_torch.naming import option
-from cage_torch.outcomes.classes import metrics
+from cage_torch.outcomes.classes import metrics, mix
 from cage_torch.outcomes.classes.labels import REST, choose_classes, guess_label, read_labels
 from cage_torch.outcomes.classes.listings import mistakes
-from cage_torch.outcomes.classes.operating_point import OperatingPoint
+from cage_torch.outcomes.classes.operating_point import OperatingPoint, as_shares
 from cage_torch.outcomes.classes.usefulness import predictive_values
-from cage_torch.outcomes.outcome import Bounded, Metric, Observed, Outcome
+from cage_torch.outcomes.outcome import Bounded, Metric, Mix, Observed, Outcome
 from cage_torch.outcomes.question import Question
 from cage_torch.wording import Listing
 
@@ -105,6 +105,43 @@ class Classes(Outcome):
         counts = counts.clip(0.5)
         return np.log(counts / counts.sum())
 
+    def find_mix(
+        self, scores: np.ndarray, predict: Callable[[Mix], np.ndarray], counts: np.ndarray, prevalence: Any
+    ) -> Mix:
+        training = np.exp(self.null_prediction(counts))
+        if prevalence is None:
+            shares, sd = mix.estimate_shares(scores, training)
+            assumption = (
+                f"Its case mix is estimated from the scores as {self._mix_text(shares)}, give or take "
+                f"{max(1, 200 * sd.max()):.0f} points; training had {self._mix_text(training)}. That assumes that "
+                "every class is present. If you know the mix, give it as the prevalence."
+            )
+        else:
+            given = mix.given_shares(prevalence, self.stratum_names)
+            shares = mix.realised_shares(scores, given)
+            assumption = f"Its case mix is taken as given: {self._mix_text(given)}."
+        offsets = mix.matching_offsets(lambda tried: predict(Mix(tried, shares, "")), shares, len(scores))
+        return Mix(offsets, shares, assumption)
+
+    def under_mix(self, predicted: np.ndarray, counts: np.ndarray, prevalence: Any) -> tuple[np.ndarray, Mix]:
+        scores = self.contrast_scores(predicted).T
+        sd = scores.std(1).clip(1)  # A model with no genes has none.
+
+        def predict(tried: Mix) -> np.ndarray:
+            moves = np.pad(tried.offsets * sd, (len(self.names) - len(scores), 0))
+            return self.with_prior(predicted, moves, np.zeros(len(self.names)))
+
+        found = self.find_mix(scores, predict, counts, prevalence)
+        return predict(found), found
+
+    def _mix_text(self, shares: np.ndarray) -> str:
+        return ", ".join(f"{share:.0%} {name}" for name, share in zip(self.names, shares, strict=True))
+
+    def difference(self, predicted: np.ndarray, other: np.ndarray) -> float:
+        """The share of calls that differ or, if that is more, the probability that moves."""
+        moved = np.abs(np.exp(predicted) - np.exp(other)).sum(1).mean() / 2
+        return float(max(moved, np.mean(predicted.argmax(1) != other.argmax(1))))
+
     def score(
         self,
         predicted: np.ndarray,
@@ -130,6 +167,14 @@ class Classes(Outcome):
 
     def at(self, cut: np.ndarray) -> "Classes":
         return replace(self, point=OperatingPoint(tuple(cut.tolist()))) if len(cut) else self
+
+    def assuming(self, found: Mix, counts: np.ndarray, *, keep_population: bool) -> "Classes":
+        if found.shares is None:
+            return self
+        point = self.point
+        if point.prevalence is None or not keep_population:
+            point = replace(point.for_population(found.shares, np.exp(self.null_prediction(counts))), prevalence=None)
+        return replace(self, point=replace(point, assumed=as_shares(found.shares)))
 
     def restate(self, predicted: np.ndarray) -> np.ndarray:
         return self.point.restate(predicted)
