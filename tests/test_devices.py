@@ -7,6 +7,7 @@ from cage_torch import (
     PCA,
     CageClassifier,
     GuidedSubsetClassifier,
+    PanelClassifier,
     RandomSubsetClassifier,
     evaluate,
     fit_logistic,
@@ -19,6 +20,7 @@ from cage_torch.engine import bfgs
 COHORT = make_synthetic(40, 60, 6, 1.5)
 X, Y = COHORT.expression.numpy(), (COHORT.samples["label"] == "case").to_numpy()
 GAPPY = np.where(np.random.default_rng(0).random(X.shape) < 0.05, np.nan, X)
+COUNTS = np.round(100 * np.exp(X - X.mean(0)))
 CALLS = {
     "engine": lambda device: fit_logistic(X, Y, np.arange(60).reshape(3, 20), l2=[0, 1, 9], device=device).coef,
     "weights": lambda device: fit_logistic(X, Y, [[0], [1]], sample_weight=X[:, :2].T, device=device).coef,
@@ -27,6 +29,7 @@ CALLS = {
     "cv": lambda device: RandomSubsetClassifier(5, 4, "cv", 1, 0, device).fit(X, Y).predict_proba(X),
     "cage": lambda device: CageClassifier(None, None, device, 4).fit(GAPPY, Y).predict_proba(X),
     "guided": lambda device: GuidedSubsetClassifier(0, device, [0]).fit(GAPPY, np.arange(40) % 3).predict_proba(X),
+    "panel": lambda device: PanelClassifier(3, 0, device, [0]).fit(COUNTS, np.arange(40) % 3).predict_proba(COUNTS),
     "matryoshka": lambda device: np.concatenate(matryoshka(X, Y, max_sets=2, device=device).sets),
 }
 STUDIES = {
@@ -34,6 +37,7 @@ STUDIES = {
     "classify": {"n_candidates": 2, "inner_repeats": 1},
     "cage": {"max_features": 3, "n_probes": 30},
     "matryoshka": {"max_sets": 2, "first_sets": 1, "shuffles": 19},
+    "panel": {},
     "elastic_net": {},
 }
 

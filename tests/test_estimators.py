@@ -22,6 +22,7 @@ from cage_torch import (
     CageClassifier,
     GuidedSubsetClassifier,
     InputError,
+    PanelClassifier,
     RandomSubsetClassifier,
     evaluate,
     load_model,
@@ -36,10 +37,13 @@ CLASSIFIERS = [
     RandomSubsetClassifier(random_state=0),
     GuidedSubsetClassifier(0),
     CageClassifier(max_features=5),
+    PanelClassifier(5, 0),
 ]
 
 
-@parametrize_with_checks([RandomSubsetClassifier(), GuidedSubsetClassifier(), CageClassifier(), PCA()])
+@parametrize_with_checks(
+    [RandomSubsetClassifier(), GuidedSubsetClassifier(), CageClassifier(), PanelClassifier(), PCA()]
+)
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 
