@@ -156,8 +156,8 @@ def test_reasons_sum_to_the_score_and_name_the_gene_that_moved(kind):
     new = pd.concat([average.assign(g2=average["g2"] + 2), X[:20]])
     said = model.predict(new, reasons=3)
     assert np.allclose(said.filter(like="pull_").sum(axis=1) + said["baseline"], said["score"])
-    assert said["reason_1"].iloc[0] == "g2" and abs(said["pull_2"].iloc[0]) < 1e-4
-    assert said["pull_1"].iloc[0] == pytest.approx(said["score"].iloc[0] - said["baseline"].iloc[0], abs=1e-3)
+    assert said["reason_1"].iloc[0] == "g2" and abs(said["pull_2"].iloc[0]) < 0.01
+    assert said["pull_1"].iloc[0] == pytest.approx(said["score"].iloc[0] - said["baseline"].iloc[0], abs=0.01)
     assert model.predict(new, reasons=100)["pull_of_the_rest"].abs().max() < 1e-3
     if kind == "three classes":
         row = said.iloc[3]

@@ -16,6 +16,8 @@ from cage_torch.learners.training import TrainingSet
 USUAL_SLOPE = 2.0
 SLOPE_RANGE = (0.005, 50.0)
 BISECTIONS = 12
+# Genes are chosen for their luck too, which puts a small class's mean further out than new patients will be.
+MIDPOINT_KEPT = 0.75
 
 
 class HeldScores(NamedTuple):
@@ -36,10 +38,13 @@ class Link(NamedTuple):
 
 
 def midpoints(means: Tensor) -> Tensor:
-    """Where a score is neutral: halfway between its class and the closest other. `means` is [..., members, classes]."""
+    """Where a score is neutral: about halfway between its class and the closest other.
+
+    `means` is [..., members, classes], of scores that average zero.
+    """
     members, classes = means.shape[-2:]
     own = torch.eye(classes, dtype=torch.bool, device=means.device)[-members:]
-    return ((means * own).sum(-1) + means.masked_fill(own, -torch.inf).amax(-1)) / 2
+    return MIDPOINT_KEPT * ((means * own).sum(-1) + means.masked_fill(own, -torch.inf).amax(-1)) / 2
 
 
 def fit_link(held: HeldScores, targets: Tensor, sets: Sequence[TrainingSet], compute: Compute) -> Link:

@@ -28,10 +28,10 @@ from cage_torch.learners.panel.sizes import CURVE, LARGEST_TRIED, MOST_GENES
 from cage_torch.learners.training import Table, TrainingSet
 from cage_torch.naming import option
 
-SHORTLIST = 60  # genes, or half as many for each of several scores
+SHORTLIST = 50  # genes, or half as many for each of several scores
 LONGEST_SHORTLIST = 300
-RIDGE = 0.3  # times the share of a gene's variance that the scores leave unexplained
-LEAST_RIDGE = 0.006  # which is also that of a covariate
+RIDGE = 0.5  # times the share of a gene's variance that the scores leave unexplained
+LEAST_RIDGE = 0.01  # which is also that of a covariate
 NEGLIGIBLE_LOSS = 0.01
 
 
@@ -70,7 +70,8 @@ class Panel:
         sizes, wanted = self._sizes(len(known))
 
         folds, members, samples = inner[0].scores.shape
-        listed = min(len(known), max(min(SHORTLIST * max(members, 2) // 2, LONGEST_SHORTLIST), sizes[-1] + 10))
+        usual = min(SHORTLIST * max(members, 2) // 2, LONGEST_SHORTLIST)
+        listed = min(len(known), max(usual, sizes[-1]))
         each = 8 * (folds + 1) * (samples * (5 * listed + 2 * len(sizes) * members) + 3 * listed**2)
 
         def work(part: slice) -> list[Ladder]:
