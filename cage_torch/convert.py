@@ -21,7 +21,7 @@ from cage_torch.reporting.text import outline
 def convert(config: DictConfig) -> None:
     settings, console = cast(ConvertSettings, OmegaConf.to_object(config)), Terminal()
     out = user_path(settings.out)
-    claim([hdf5.output(out, "cohort")], [settings.data.path, settings.data.samples])
+    claim([hdf5.output(out, "cohort")], [settings.data.path, settings.data.samples, settings.data.gene_map])
     if out.suffix.lower() not in (".h5", ".hdf5"):
         raise InputError(f"The cohort file is HDF5, so out must end in .h5, unlike {out}.")
     cohort, counts = read_file(settings.data), ""

@@ -20,6 +20,7 @@ SECTIONS = (
     "rivals",
     "transfer",
     "check",
+    "pooling",
     "replicates",
 )
 

@@ -108,9 +108,8 @@ def test_a_regular_pattern_of_whole_numbers_does_not_make_counts(period, rng):
 def test_counts_are_the_same_at_any_depth(rng):
     counts = torch.tensor(rng.poisson(rng.lognormal(4, 2, (10, 500))), dtype=torch.float32)
     transform = decide(counts.numpy())
-    np.testing.assert_allclose(
-        transform(counts * 7), (counts / counts.sum(1, True) * 1e6 + transform.prior).log2(), 1e-5
-    )
+    capped = counts.minimum(counts.sort(1).values[:, [-51]]).sum(1, True)
+    np.testing.assert_allclose(transform(counts * 7), (counts / capped * 1e6 + transform.prior).log2(), 1e-5)
 
 
 @pytest.mark.parametrize("method", ["averaging", "classify"])

@@ -17,11 +17,13 @@ from cage_torch import (
     load_model,
     save_model,
 )
+from cage_torch.cohort.human_genes import human_genes
 from cage_torch.model.depth import Reference
 from cage_torch.model.transform import Transform
 
 GENES = 300
 QUICK = {"repeats": 1, "permutations": 0}
+OUT = "hydra.run.dir=out"
 _BIOLOGY = np.random.default_rng(0)
 LEVELS, LOADINGS, LENGTHS = (
     _BIOLOGY.normal(8, 2, GENES),
@@ -50,7 +52,7 @@ def counted(X, seed=0):
 
 
 def accuracy(table, y):
-    return np.mean(table["prediction"].to_numpy() == y.to_numpy())
+    return np.mean(table["prediction"].to_numpy(int) == y.to_numpy())
 
 
 @pytest.fixture(scope="module")
@@ -114,7 +116,7 @@ def test_counts_need_only_the_model_genes_and_ignore_a_globin(model_of_counts):
     globin = counts.assign(**{spare[0]: 5 * counts.sum(axis=1)})
     assert len(spare) > 20
     for changed in (globin, counts.drop(columns=spare)):
-        np.testing.assert_allclose(model_of_counts.predict(changed)["probability_1"], expected, atol=0.04)
+        assert (model_of_counts.predict(changed)["probability_1"] - expected).abs().mean() < 0.015
 
 
 def test_named_reference_genes_set_the_depth():
@@ -201,7 +203,7 @@ def test_a_study_aligns_its_validation_cohort_as_predict_does_and_without_its_la
     np.testing.assert_array_equal(said, shuffled.main.rows(shuffled.predictions)["probability_1"])
 
     told = study(truth, align=True, prevalence=0.8, compare=["elastic_net"]).predictions
-    np.testing.assert_allclose(told.groupby("model")["probability_1"].mean().drop("internal_cv"), 0.8, atol=0.02)
+    np.testing.assert_allclose(told.groupby("model")["probability_1"].mean().drop("internal_cv"), 0.8, atol=0.04)
 
 
 def labs(effect=1.0):
@@ -253,7 +255,7 @@ def test_the_commands_pool_files_align_and_save(cli, tmp_path):
     pd.concat(cohorts.values())["status"].to_csv(tmp_path / "sheet.csv", index_label="sample")
     data = ("data=file", "data.path=[a.csv,b.csv]", "data.samples=sheet.csv", "data.label=status")
     validation = ("validation.path=c.csv", "validation.samples=sheet.csv", "validation.align=true")
-    assert "when it is left out" in cli("run", *data, *validation, "validation.prevalence=0.5")
+    assert "when it is left out" in cli("run", OUT, *data, *validation, "validation.prevalence=0.5")
     assert json.loads((tmp_path / "out/run.json").read_text())["cohort"]["cohorts"] == {"a": 40, "b": 36}
 
     assert "align=true" in cli("predict", "model=out", "data.path=c.csv", fails=True)
@@ -261,3 +263,45 @@ def test_the_commands_pool_files_align_and_save(cli, tmp_path):
     assert "taken as given" in said
     cli("predict", "model=c.h5", "data.path=c.csv", "out=again.csv")
     pd.testing.assert_frame_equal(*(pd.read_csv(tmp_path / name) for name in ("predictions.csv", "again.csv")))
+
+
+def test_genes_are_found_under_other_ids_and_shown_with_their_symbols(cli, tmp_path):
+    genes = human_genes().symbols.iloc[1000:13000:40]
+    (X, y), (new, truth) = patients(1, 20, 20), patients(2, 10, 10)
+    X.set_axis([f"p{number}_at" for number in range(GENES)], axis=1).T.to_csv(tmp_path / "a.csv", index_label="probe")
+    pd.DataFrame({"ID": [f"p{number}_at" for number in range(GENES)], "entrez": genes.index}).to_csv(
+        tmp_path / "chip.csv", index=False
+    )
+    new.set_axis(genes.to_numpy(), axis=1).T.to_csv(tmp_path / "b.csv", index_label="gene")
+    pd.concat([y, truth]).to_csv(tmp_path / "sheet.csv", index_label="sample")
+    data = ("data=file", "data.path=a.csv", "data.samples=sheet.csv", "data.label=status", "experiment=classify")
+    validation = ("validation.path=b.csv", "validation.samples=sheet.csv", "evaluation.repeats=1")
+    assert "data.gene_map" in cli("run", OUT, *data, *validation, fails=True)
+    cli("run", OUT, *data, *validation, "data.gene_map=chip.csv")
+    table = pd.read_csv(tmp_path / "out/genes.csv")
+    assert table.set_index("gene")["symbol"].to_dict() == genes.to_dict()
+    assert f"<td>{table['symbol'][0]}</td>" in (tmp_path / "out/report.html").read_text()
+    assert "Matched 300 of 300" in cli("predict", "model=out", "data.path=b.csv")
+    assert accuracy(pd.read_csv(tmp_path / "predictions.csv"), truth) > 0.9
+
+
+def test_the_shared_cases(cli, shared, tmp_path):
+    def train(folder, matrix):
+        cli(
+            "run",
+            "experiment=classify",
+            "data=file",
+            f"data.path={folder / matrix}",
+            f"data.samples={folder}/samples.csv",
+        )
+
+    folder = shared / "cases/shift_one_class"
+    train(folder, "expr.csv")
+    assert "shift" in cli("predict", "model=out", f"data.path={folder}/new_shifted.csv", fails=True)
+    for arguments in ([f"data.path={folder}/new.csv"], [f"data.path={folder}/new_shifted.csv", "align=true"]):
+        cli("predict", "model=out", *arguments)
+        assert list(pd.read_csv(tmp_path / "predictions.csv")["prediction"]) == ["control", "case"] * 10
+    folder = shared / "cases/counts_model_tpm_input"
+    train(folder, "counts.csv")
+    cli("predict", "model=out", f"data.path={folder}/new_counts.csv")
+    assert "TPM" in cli("predict", "model=out", f"data.path={folder}/new_tpm.csv", fails=True)

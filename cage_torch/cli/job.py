@@ -73,7 +73,7 @@ class Job:
         settings.evaluation.check()
         self.paths = self._locate()
         named = [*self.paths, *listed(settings.data.samples), settings.validation.path, settings.validation.samples]
-        named += [settings.data.gene_map, settings.validation.gene_map]
+        named += [*listed(settings.data.gene_map), settings.validation.gene_map]
         self.inputs = [input_file(str(path)) for path in (*named, *settings.model.input_files) if path]
 
     def _locate(self) -> list[Path]:

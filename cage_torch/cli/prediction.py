@@ -28,7 +28,7 @@ def predict(settings: PredictSettings, console: Console) -> None:
         raise InputError("Name the saved model with model=RUN/model.h5.")
     source, out = user_path(settings.model), user_path(settings.out)
     source = source / MODEL if source.is_dir() else source
-    inputs = [source, settings.data.path, settings.data.samples]
+    inputs = [source, settings.data.path, settings.data.samples, settings.data.gene_map]
     claim([Output(out, "a table of predictions", _is_predictions)], inputs)
     if out.suffix.lower() not in ENDINGS:
         raise InputError(f"Predictions are written as text, so out must end in .csv or .tsv, unlike {out}.")

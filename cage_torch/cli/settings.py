@@ -30,6 +30,7 @@ class DataSettings(SyntheticSettings, DownloadSettings, Question, FileSettings):
     name: str = "leukemia"
     path: Any = None  # a file, or one for each cohort
     samples: Any = None  # a sheet, or one for each
+    gene_map: Any = None  # likewise
 
 
 @dataclass

@@ -12,7 +12,6 @@ from cage_torch.cohort.synthetic import make_synthetic
 from cage_torch.console import Console
 from cage_torch.errors import InputError, folded, listed
 from cage_torch.io.bundled import LEUKEMIA
-from cage_torch.io.cohort_file import load_cohort
 from cage_torch.io.source import FileSettings, file_of, read_file
 from cage_torch.outcomes.question import Question
 
@@ -44,18 +43,21 @@ def locate(data: DataSettings, console: Console) -> list[Path]:
 
 
 def _each_file(data: DataSettings) -> list[DataSettings]:
-    paths, sheets = listed(data.path) or [None], listed(data.samples) or [None]
-    if len(sheets) not in (1, len(paths)):
-        raise InputError(
-            f"data.samples must name one sheet, or one for each of the {len(paths)} files in data.path, not {len(sheets)}."
-        )
-    pairs = zip(paths, sheets * (len(paths) // len(sheets)), strict=True)
-    return [replace(data, path=path and str(path), samples=sheet and str(sheet)) for path, sheet in pairs]
+    """The settings of each file in `data.path`. A lone sheet or gene map serves them all."""
+    count = max(1, len(listed(data.path)))
+    columns: dict[str, list[Any]] = {}
+    for name in ("path", "samples", "gene_map"):
+        files = [file and str(file) for file in listed(getattr(data, name))] or [None]
+        if len(files) not in (1, count):
+            raise InputError(f"data.{name} must name one file, or one for each of the {count} in data.path.")
+        columns[name] = files * (count // len(files))
+    return [replace(data, **{name: files[number] for name, files in columns.items()}) for number in range(count)]
 
 
 def _require_relevant(data: DataSettings) -> None:
     """A setting for another kind of cohort must not be ignored: the wrong patients would be studied."""
     owners = {name: ["file"] for name in _values(data, FileSettings) if name != "label"}
+    owners["gene_map"] += ["leukemia", "aegis"]
     owners |= {name: ["tcga", "aegis"] for name in _values(data, DownloadSettings)}
     owners |= {name: ["synthetic"] for name in _values(data, SyntheticSettings)}
     owners["path"] += ["tcga", "aegis"]
@@ -68,7 +70,7 @@ def load(data: DataSettings, paths: list[Path]) -> list[Cohort]:
     if not paths:
         return [make_synthetic(**_values(data, SyntheticSettings))]
     if data.name != "file":
-        return [load_cohort(paths[0])]
+        return [read_file(FileSettings(str(paths[0]), gene_map=data.gene_map))]
     first, *others = _each_file(data)
     cohort = read_file(first)
     return [cohort, *(read_file(each, cohort.genes) for each in others)]
@@ -108,7 +110,8 @@ def validation_of(
     if settings.path:
         if settings.column and not preset:
             raise InputError("Give validation.path or validation.column, not both.")
-        return read_file(replace(settings, label=settings.label or label), genes)
+        gene_map = settings.gene_map or (data.gene_map if isinstance(data.gene_map, str) else None)
+        return read_file(replace(settings, label=settings.label or label, gene_map=gene_map), genes)
     if settings.column and settings.value not in (None, "null"):
         return {settings.column: str(settings.value)}
     if settings.column or settings.samples or (settings.value not in (None, "null") and not preset):

@@ -12,6 +12,7 @@ from cage_torch.cohort.cohort import Cohort
 from cage_torch.cohort.patients import patient_columns
 from cage_torch.errors import InputError, folded, pick
 from cage_torch.io.cohort_file import load_cohort
+from cage_torch.io.gene_map import read_gene_map
 from cage_torch.io.readers.cells import filled_lines, text_blocks
 from cage_torch.io.readers.cls import annotate_from_cls
 from cage_torch.io.readers.clues import Clues
@@ -42,6 +43,7 @@ def read_cohort(
     value_column: str | None = None,
     id_column: str | None = None,
     decimal: str = "auto",
+    gene_map: str | PathLike[str] | None = None,
     known_genes: pd.Index | None = None,
 ) -> Cohort:
     """Read an expression matrix, and join a sample sheet to it by ID.
@@ -57,7 +59,9 @@ def read_cohort(
         value_column: the measure to read, such as "TPM", where a file has several for each sample.
         id_column: the column of sample IDs, in the sheet or in a matrix with samples in rows.
         decimal: "point" or "comma".
-        known_genes: gene IDs to expect, such as a model's. They help to find the table's own.
+        gene_map: a table from probes, or another species' genes, to genes. A GEO platform table will do.
+        known_genes: gene IDs to expect, such as a model's. They help to find the table's own, and
+            the column of `gene_map` to arrive at.
 
     Returns:
         A cohort. Its `values` are float32, [samples, genes], with NaN where one is missing. Its `samples` have a row
@@ -79,7 +83,7 @@ def read_cohort(
         >>> cohort.samples["status"].to_dict()
         {'P1': 'cancer', 'P2': 'normal'}
     """
-    source = input_file(path)
+    source, table = input_file(path), None if gene_map is None else read_gene_map(gene_map)
     sheet_path = None if samples is None else input_file(samples)
     numbers = Numbers(source, _DECIMAL_MARKS[pick(decimal, _DECIMAL_MARKS, "value of data.decimal")])
     kind, sheet = format_of(source), None
@@ -99,8 +103,6 @@ def read_cohort(
         cohort = _read_matrix(numbers, kind, clues)
     if sheet is not None and id_column is not None and folded(id_column) != folded(cohort.samples.index.name):
         sheet = replace(sheet, id_column=id_column)
-    if kind == "hdf5" and sheet_path is None:
-        return cohort
     if sheet_path is not None and sheet is None:
         with plain_errors(sheet_path):
             cohort = annotate_from_cls(cohort, sheet_path)
@@ -110,7 +112,9 @@ def read_cohort(
     if sheet is not None:
         cohort = sheet.annotate(cohort)
         _require_usable(cohort.samples, label)
-    return replace(cohort, samples=typed(cohort.samples))
+    if kind != "hdf5" or sheet_path is not None:
+        cohort = replace(cohort, samples=typed(cohort.samples))
+    return cohort if table is None else table.apply(cohort, known_genes)
 
 
 def _require_usable(annotations: pd.DataFrame, label: str | None) -> None:

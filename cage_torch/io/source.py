@@ -23,6 +23,7 @@ class FileSettings:
     value_column: str | None = None
     id_column: str | None = None
     decimal: str = "auto"
+    gene_map: str | None = None
 
 
 def require_bytes(size: int, source: object) -> None:

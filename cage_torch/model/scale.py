@@ -61,8 +61,8 @@ class Scale:
             return None
         first = raw[odd][0].numpy()
         return Finding(
-            f"{int(odd.sum()):,} of {len(odd):,} samples are on a different scale from the training data, shifted or in "
-            f"other units: {some(ids[odd.numpy()], 5)}. The first runs from {np.nanmin(first):.3g} to "
+            f"{int(odd.sum()):,} of {len(odd):,} samples are on a different scale from the training data, shifted "
+            f"or in other units: {some(ids[odd.numpy()], 5)}. The first runs from {np.nanmin(first):.3g} to "
             f"{np.nanmax(first):.3g}; the model's transform is {transform}.",
             "Give values in the units of the training data or, for a cohort from another lab or platform, set "
             f"{handling.option('align', True)}.",

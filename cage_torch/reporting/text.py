@@ -26,9 +26,7 @@ def cohort_facts(cohort: CohortSummary, outcome: Outcome) -> dict[str, str]:
     facts = {"Cohort": f"{cohort.name}, {_size(sum(cohort.classes.values()), cohort.genes)}", heading: counts}
     if cohort.cohorts:
         sizes = ", ".join(f"{name} {size:,}" for name, size in cohort.cohorts.items())
-        facts["Cohorts"] = (
-            f"{sizes}; each is left out in turn, and the model has the scale of {cohort.reference_cohort}"
-        )
+        facts["Cohorts"] = f"{sizes}; each is left out in turn. The model has the scale of {cohort.reference_cohort}"
     if cohort.validation_classes:
         size = plural(sum(cohort.validation_classes.values()), "more sample")
         facts["Validation cohort"] = f"{size}: {outcome.describe(cohort.validation_classes)[1]}"

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import pandas as pd
+
+from cage_torch.cohort.vocabulary import shape
+from cage_torch.errors import InputError
 from cage_torch.io.readers.cells import Block, Line, filled_lines, text_blocks
 from cage_torch.io.readers.files import lines_of
 from cage_torch.io.readers.grid import distinct_names
 from cage_torch.io.readers.header import find_header
 from cage_torch.io.readers.sheet import sheet_table
-
-from cage_torch.cohort.vocabulary import shape
-from cage_torch.errors import InputError
 
 
 def map_table(blocks: Iterator[Block], path: Path) -> pd.DataFrame:
