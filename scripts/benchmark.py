@@ -21,6 +21,7 @@ SECTIONS = (
     "panel",
     "transfer",
     "check",
+    "pooling",
     "replicates",
 )
 
