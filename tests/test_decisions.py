@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from scipy.special import logit
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import precision_recall_curve
+from sklearn.metrics import precision_recall_curve, precision_score
 
 from cage_torch import GuidedSubsetClassifier, InputError, RandomSubsetClassifier, evaluate, load_model, save_model
 from cage_torch.outcomes.classes.decision import Decision, OutOfFold
@@ -58,7 +58,7 @@ def test_published_methods_and_estimators_keep_a_half():
 
 @pytest.mark.parametrize("rule", ["sensitivity", "specificity"])
 def test_an_asked_rate_holds_in_new_patients_whose_labels_it_never_saw(rule):
-    (X, y), (new, truth) = draw(300, 0.4), draw(800, 0.4, seed=1)
+    (X, y), (new, truth) = draw(400, 0.5, effect=0.9), draw(800, 0.5, seed=1, effect=0.9)
     study = evaluate(X, pd.concat([y, truth]), **QUICK, folds=2, validation=new, **{rule: 0.9})
     assert figures(study)[rule] == pytest.approx(0.9, abs=0.05)
     assert study.model.predict(new)["prediction"].tolist() == study.main.rows(study.predictions)["prediction"].tolist()
@@ -109,6 +109,15 @@ def test_aligned_calls_still_weigh_the_classes_equally():
     assert abs(figures(study)["sensitivity"] - figures(study)["specificity"]) < 0.2
     said = study.model.predict(2 * new + 3, align=True, prevalence=0.1)
     assert np.mean(said["prediction"].to_numpy() == study.main.rows(study.predictions)["prediction"]) > 0.99
+
+
+def test_each_of_several_classes_gets_its_predictive_value():
+    X, y = draw(90, 0.5, effect=1)
+    study = evaluate(X, y.mask(X["g9"] > 0.8, "other"), **QUICK)
+    said = study.main.rows(study.predictions)
+    (listing,) = study.outcome.listings(said)
+    expected = precision_score(said["label"], said["prediction"], average=None)
+    assert np.allclose(listing.rows["PPV"].astype(float), expected, atol=0.005)
 
 
 def test_the_curves_agree_with_counting(rng):

@@ -74,7 +74,8 @@ def _style(salt: str) -> Iterator[None]:
 
 def short(name: object, most: int = 24) -> str:
     text = " ".join(str(name).split())
-    return text if len(text) <= most else text[: most - 1] + "…"
+    end = most // 3  # Long names often differ only at their end.
+    return text if len(text) <= most else f"{text[: most - 1 - end]}…{text[-end:]}"
 
 
 def look(number: int) -> dict[str, Any]:

@@ -194,5 +194,9 @@ class Outcome(ABC):
     def figures(self, predictions: Mapping[str, pd.DataFrame]) -> list["Picture"]:
         """From each model's held-out `tabulate`, by its title and with the main model first."""
 
+    def listings(self, predictions: pd.DataFrame) -> list[Listing]:
+        """Further tables of the main model's held-out `tabulate`."""
+        return []
+
     @abstractmethod
     def worst_predicted(self, predictions: pd.DataFrame) -> Listing: ...

@@ -31,6 +31,7 @@ def render(study: Study) -> str:
         cohorts_listing(study),
         *study.experiment.listings(study),
         odds_ratios_listing(study),
+        *study.outcome.listings(study.main.rows(study.predictions)),
         study.outcome.worst_predicted(study.main.rows(study.predictions)),
         genes_listing(study),
     ]

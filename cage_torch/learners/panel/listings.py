@@ -3,6 +3,7 @@
 import pandas as pd
 
 from cage_torch.learners.experiment import Results
+from cage_torch.learners.panel.sizes import LARGEST_TRIED
 from cage_torch.wording import Listing, series
 
 
@@ -48,10 +49,12 @@ def formula_listing(results: Results) -> Listing:
 def genes_listing(results: Results) -> Listing:
     genes, stand_ins = results.tables["genes"].set_index("gene").loc[panel_genes(results)], results.tables["stand_ins"]
     named = stand_ins["stand_in"].map(str) + stand_ins["correlation"].map(" ({:.2f})".format).map(str)
+    chosen = "Chosen in" if len(genes) <= LARGEST_TRIED else f"Among the top {LARGEST_TRIED} in"
     rows = {
         "Gene": genes.index,
+        **({"Symbol": genes["symbol"].fillna("")} if "symbol" in genes else {}),
         "Direction": genes["direction"].fillna(""),
-        "Chosen in": genes["stability"].map("{:.0%} of splits".format).where(genes["splits"] > 1, "one fit only"),
+        chosen: genes["stability"].map("{:.0%} of splits".format).where(genes["splits"] > 1, "one fit only"),
         "Nearest stand-ins (correlation)": [", ".join(named[stand_ins["gene"] == gene]) for gene in genes.index],
     }
     reading = (

@@ -13,7 +13,7 @@ from cage_torch.errors import InputError, folded, listed, some
 from cage_torch.naming import option
 from cage_torch.outcomes.classes import metrics, mix
 from cage_torch.outcomes.classes.labels import REST, choose_classes, guess_label, read_labels
-from cage_torch.outcomes.classes.listings import mistakes
+from cage_torch.outcomes.classes.listings import each_class, mistakes
 from cage_torch.outcomes.classes.operating_point import OperatingPoint, as_shares
 from cage_torch.outcomes.classes.usefulness import predictive_values
 from cage_torch.outcomes.outcome import Bounded, Metric, Mix, Observed, Outcome
@@ -184,10 +184,10 @@ class Classes(Outcome):
         """How calls are made, and for which population."""
         point, sentences = self.point, []
         if point.prevalence is not None:
-            shares = ", ".join(
-                f"{100 * share:.3g}% {name}" for name, share in zip(self.names, point.prevalence, strict=True)
-            )
-            sentences.append(f"Probabilities and predictive values are for a population of {shares}.")
+            shares = [f"{100 * share:.3g}%" for share in point.prevalence]
+            mixed = ", ".join(f"{share} {name}" for name, share in zip(self.names, shares, strict=True))
+            population = f"a population of {mixed}" if self.positive is None else f"a prevalence of {shares[1]}"
+            sentences.append(f"Probabilities and predictive values are for {population}.")
         if self.positive is not None:
             sentences.append(f"The model calls {self.positive} above a probability of {point.threshold or 0.5:.3g}.")
         elif point.cut is None:
@@ -250,6 +250,9 @@ class Classes(Outcome):
         names = self.stratum_names
         prevalence = dict(zip(names, self.point.prevalence or (), strict=False))
         return classifier_pictures(predictions, names, prevalence) + usefulness_pictures(predictions, names, prevalence)
+
+    def listings(self, predictions: pd.DataFrame) -> list[Listing]:
+        return [each_class(predictions, self.stratum_names, self.point.prevalence)] if self.positive is None else []
 
     def worst_predicted(self, predictions: pd.DataFrame) -> Listing:
         return mistakes(predictions, self.stratum_names, self.point.prevalence)

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 
 from cage_torch.drawing.charts import ABOVE
 from cage_torch.drawing.picture import GREY, Picture, legend, look, picture, short
-from cage_torch.outcomes.classes.metrics import call_weights
+from cage_torch.outcomes.classes.listings import weights_of
 from cage_torch.outcomes.classes.usefulness import Rates, net_benefit, precision, rates_at
 
 MOST_CURVES = 10
@@ -27,8 +27,7 @@ class _Risks(NamedTuple):
     @classmethod
     def of(cls, predictions: pd.DataFrame, name: str, prevalence: Mapping[str, float]) -> "_Risks":
         positive = (predictions["label"] == name).to_numpy()
-        batches = pd.factorize(predictions["batch"])[0] if "batch" in predictions else None
-        weights = call_weights(positive.astype(int), batches)
+        weights = weights_of(predictions, positive.astype(int))
         risks = predictions[f"probability_{name}"].to_numpy()
         return cls(risks, positive, weights, prevalence.get(name, positive.mean()))
 
@@ -54,9 +53,10 @@ def usefulness_pictures(
         return []
 
     share = next(iter(curves.values())).prevalence
-    where = f"It holds where {share:.3g} of patients are {short(classes[1])}."
+    where = f"It holds at a prevalence of {100 * share:.3g}%."
     reading = "How many of the positive calls are right, as a lower threshold finds more of the class. "
     reading += f"The dotted line is chance. {where}" if len(classes) == 2 else "Each class is set against the rest."
+    reading += f" Only the first {MOST_CURVES} are drawn." * (len(classes) > MOST_CURVES)
     pictures = [picture("Precision-recall curve", reading, lambda axes: _precision_recall(axes, curves), height=4)]
     if len(classes) == 2:
         reading = (
