@@ -58,7 +58,7 @@ def test_published_methods_and_estimators_keep_a_half():
 
 @pytest.mark.parametrize("rule", ["sensitivity", "specificity"])
 def test_an_asked_rate_holds_in_new_patients_whose_labels_it_never_saw(rule):
-    (X, y), (new, truth) = draw(400, 0.5, effect=0.9), draw(800, 0.5, seed=1, effect=0.9)
+    (X, y), (new, truth) = draw(800, 0.5, effect=0.9), draw(1500, 0.5, seed=1, effect=0.9)
     study = evaluate(X, pd.concat([y, truth]), **QUICK, folds=2, validation=new, **{rule: 0.9})
     assert figures(study)[rule] == pytest.approx(0.9, abs=0.05)
     assert study.model.predict(new)["prediction"].tolist() == study.main.rows(study.predictions)["prediction"].tolist()

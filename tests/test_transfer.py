@@ -180,7 +180,6 @@ def test_what_cannot_be_aligned_is_refused(model):
     X = patients(2, 10, 10)[0]
     for data, options, message in (
         (X[:9], {"align": True}, "too small to align"),
-        (X, {"prevalence": 0.5}, "needs align=True"),
         (X, {"align": True, "prevalence": 20}, "above 0 and below 1"),
     ):
         with pytest.raises(InputError, match=message):

@@ -44,15 +44,16 @@ def choose_references(table: Table, samples: np.ndarray, avoided: Tensor) -> Ref
     compute, columns = table.compute, table.compute.tensor(samples)
 
     def work(part: slice) -> Tensor:
-        return table.values[part].index_select(1, columns).amin(1)
+        return table.values[part].index_select(1, columns).nan_to_num_(torch.inf, torch.inf).amin(1)
 
-    # A gene with a missing value has no least one, and so comes last.
     least = torch.cat(compute.in_chunks(work, len(table.values), 16 * len(samples)))
-    least = least.nan_to_num(-1).index_fill_(0, avoided, -2)
+    least = least.nan_to_num(posinf=-1).index_fill_(0, avoided, -2)
     count = min(COUNT, max(1, len(least) // 6))
     candidates = least.argsort(descending=True, stable=True)[: max(count, int(WELL_EXPRESSED * len(least)))]
-    sds = Table(table.values[candidates], compute).sds(samples)
-    sds.masked_fill_(least[candidates] < _lowest(table.transform), torch.inf)
-    genes = candidates[sds.argsort(stable=True)[:count]].sort().values
-    levels = table.values[genes].index_select(1, columns).double().nanmean(1).exp2() - table.transform.prior
-    return References(genes, levels.clamp(min=1))
+    values = table.values[candidates].index_select(1, columns).double()
+    # Gaps would pass for steadiness, so they count against a gene.
+    unsteady = Table(values, compute).sds(np.arange(len(samples))) + values.isnan().double().mean(1)
+    unsteady.masked_fill_(least[candidates] < _lowest(table.transform), torch.inf)
+    chosen = unsteady.argsort(stable=True)[:count]
+    levels = values[chosen].nanmean(1).exp2() - table.transform.prior
+    return References(candidates[chosen], levels.clamp(min=1))
