@@ -289,6 +289,7 @@ def test_the_shared_cases(cli, shared, tmp_path):
     def train(folder, matrix):
         cli(
             "run",
+            OUT,
             "experiment=classify",
             "data=file",
             f"data.path={folder / matrix}",
