@@ -213,9 +213,9 @@ def test_symbols_that_excel_made_dates(file, tmp_path):
         (CSV.replace("8.0", "8,0"), "a.csv", "line 4.*5 cells"),
         ("gene,a,b\ng,1,2,3\nh,4,5,6\n", "a.csv", "sample number 3 has values but no ID"),
         ("gene,a,a\ng,1,2\n", "a.csv", "duplicate sample ID 'a'"),
-        ("x,a,b\nc,1,2\nd,3,4\n", "a.csv", "data.genes_in"),
-        ("gene\ta\tb\ng\t1,234\t12\n", "a.tsv", "'1,234'.*data.decimal"),
-        ("gene;a;b\ng;1.234;12\n", "a.csv", "'1.234'.*data.decimal"),
+        ("x,a,b\nc,1,2\nd,3,4\n", "a.csv", "genes_in='"),
+        ("gene\ta\tb\ng\t1,234\t12\n", "a.tsv", "'1,234'.*decimal='"),
+        ("gene;a;b\ng;1.234;12\n", "a.csv", "'1.234'.*decimal='"),
         (SHEET, "a.csv", "no expression values"),
         ("", "a.csv", "no table"),
         ("gene,a,b\n", "a.csv", "no rows"),
@@ -235,7 +235,7 @@ def test_a_fault_is_named(content, name, message, file):
         ("sample,status\nx,a\ny,b\n", "No sample ID.*01005"),
         (SHEET + "NA,b\n", "NA 2 times.*status"),
         (SHEET.partition("\n")[2], "no header"),
-        ("a,b,status\n01005,NA,x\nNA,01005,y\n", "data.id_column"),
+        ("a,b,status\n01005,NA,x\nNA,01005,y\n", "id_column="),
     ],
 )
 def test_a_fault_in_the_sheet_is_named(sheet, message, file):

@@ -63,7 +63,7 @@ def test_stray_quotes_lose_no_row(notes, tmp_path):
 
 def test_thousands(tmp_path):
     text = "gene;a;b\ng;2,117;1,234\nh;3,000;12,500\n"
-    with pytest.raises(InputError, match=r"'2,117'.*data.decimal"):
+    with pytest.raises(InputError, match=r"'2,117'.*decimal='"):
         read(tmp_path, text)
     for cohort in (read(tmp_path, text, decimal="point"), *(read(tmp_path, text.replace(",", by)) for by in " '\xa0")):
         assert cohort.values.tolist() == [[2117, 3000], [1234, 12500]]

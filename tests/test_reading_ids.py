@@ -87,7 +87,7 @@ def test_a_sample_may_stand_before_the_gene_ids(ending, file):
         ({"kind": list("wxyz") * 3}, "no gene IDs.*12 rows into 4"),
         ({"gene": ["x", "y"] * 6}, "no gene IDs.*12 rows into 2"),
         ({"about": PROSE[:11] + PROSE[:1]}, "no gene IDs.*12 rows into 11"),
-        ({"one": GENES, "two": GENES[::-1]}, "'one'.*'two'.*data.gene_column=one"),
+        ({"one": GENES, "two": GENES[::-1]}, "'one'.*'two'.*gene_column='one'"),
     ],
 )
 def test_it_asks_where_no_column_is_plainly_the_genes(margin, message, ending, file):
@@ -222,7 +222,7 @@ def test_file_names_join_to_the_ids_inside_them(pattern, file):
 def test_a_row_counter_is_never_joined_on_unasked(counter, file):
     matrix = file("gene,1,2,3,4\ng,1,2,3,4\nh,5,6,7,9\n")
     sheet = file(f"{counter},Mouse,status\n1,2,a\n2,4,a\n3,1,b\n4,3,b\n", "sheet.csv")
-    with pytest.raises(InputError, match=r"data.id_column=Mouse"):
+    with pytest.raises(InputError, match=r"id_column='Mouse'"):
         read_cohort(matrix, sheet)
     read = read_cohort(matrix, sheet, id_column="Mouse")
     assert list(read.samples["status"]) == list("baba") and "on its column 'Mouse'" in str(read.notes)
@@ -282,7 +282,7 @@ def test_a_second_header_of_measures(file):
 
 def test_it_asks_which_of_a_matrixs_columns_to_join_on(file):
     paths = file("tube,partner,TP53\nK01,K02,1\nK02,K01,2\n"), file(SHEET, "sheet.csv")
-    with pytest.raises(InputError, match=r"data\.id_column=tube"):
+    with pytest.raises(InputError, match=r"id_column='tube'"):
         read_cohort(*paths)
     assert read_cohort(*paths, id_column="partner").to_frame()["TP53"].to_dict() == {"K02": 1, "K01": 2}
     with pytest.raises(InputError, match="no column"):

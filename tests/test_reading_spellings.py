@@ -153,7 +153,7 @@ class Study:
             return f"{cell:,}" if isinstance(cell, int) and thousands else str(cell)
 
         if thousands or decimal_comma:
-            self.causes.append("data.decimal")
+            self.causes.append("decimal='")
         rows = [[spell(cell) for cell in row] for row in table]
         if separator == "\t":
             return "".join("\t".join(row) + "\n" for row in rows)
@@ -185,7 +185,7 @@ def test_the_clean_cohort_or_a_refusal_that_names_the_cause(seed, tmp_path):
         read = read_cohort(matrix, sheet)
     except InputError as error:
         assert any(cause in str(error) for cause in study.causes), error
-        if "data.decimal" not in str(error) or study.must_refuse:
+        if "decimal='" not in str(error) or study.must_refuse:
             return
         grouped = re.search(r"'\d+,\d{3}'", str(error))
         read = read_cohort(matrix, sheet, decimal="point" if grouped else "comma")

@@ -9,6 +9,7 @@ import pandas as pd
 from cage_torch.cohort.annotations import require_one_value
 from cage_torch.cohort.identifiers import gene_key, match_keys
 from cage_torch.errors import InputError, folded, pick, some
+from cage_torch.naming import option
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -108,7 +109,7 @@ class Cohort:
             return self.genes_as_annotations(self.genes.get_indexer([str(wanted)])), str(wanted)
         if not names:
             raise InputError(
-                f"There is no {what} '{wanted}': the cohort has no annotations. Give them in data.samples."
+                f"There is no {what} '{wanted}': the cohort has no annotations. Give them in {option('data.samples')}."
             )
         name = pick(wanted, names, what)
         require_one_value(self.samples[name])

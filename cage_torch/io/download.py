@@ -15,6 +15,7 @@ from cage_torch.cohort.cohort import Cohort
 from cage_torch.errors import InputError, Unreachable
 from cage_torch.io.cohort_file import save_cohort
 from cage_torch.io.outputs import sha256_of
+from cage_torch.io.paths import user_path
 from cage_torch.io.source import input_file
 
 CONNECT_SECONDS, STALL_SECONDS = 4, 15
@@ -50,7 +51,7 @@ def cached(
     cache: str | None = None,
 ) -> Path:
     """The cohort file, made first if need be. Jobs that start together wait for the one that makes it."""
-    folder = Path(os.path.expanduser(cache or os.environ.get("CAGE_TORCH_CACHE") or "~/.cache/cage_torch"))
+    folder = user_path(cache or os.environ.get("CAGE_TORCH_CACHE") or "~/.cache/cage_torch")
     checksum = sha256 or public.sha256
     given = None if archive is None else input_file(archive)
     # The name says what the file was made from, so other data is never taken for it.

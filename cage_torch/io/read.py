@@ -27,6 +27,7 @@ from cage_torch.io.readers.table import read_grid
 from cage_torch.io.readers.tidy import tidy
 from cage_torch.io.readers.workbook import read_worksheet
 from cage_torch.io.source import input_file
+from cage_torch.naming import option
 
 _BY_ENDING = {
     **dict.fromkeys((".h5", ".hdf5", ".hdf"), "hdf5"),
@@ -87,7 +88,7 @@ def read_cohort(
     """
     source = input_file(path)
     sheet_path = None if samples is None else input_file(samples)
-    numbers = Numbers(source, _DECIMAL_MARKS[pick(decimal, _DECIMAL_MARKS, "value of data.decimal")])
+    numbers = Numbers(source, _DECIMAL_MARKS[pick(decimal, _DECIMAL_MARKS, f"value of {option('data.decimal')}")])
     kind, sheet = _kind(source), None
     if sheet_path is not None and _kind(sheet_path) != "cls":
         with plain_errors(sheet_path):
@@ -95,7 +96,7 @@ def read_cohort(
     clues = Clues(
         sheet,
         label=label,
-        genes_in=pick(genes_in, ("auto", "rows", "columns"), "value of data.genes_in"),
+        genes_in=pick(genes_in, ("auto", "rows", "columns"), f"value of {option('data.genes_in')}"),
         gene_column=gene_column,
         value_column=value_column,
         id_column=id_column,
@@ -153,7 +154,10 @@ def _read_matrix(numbers: Numbers, kind: str, clues: Clues) -> Cohort:
     match kind:
         case "hdf5":
             if clues.gene_column or clues.value_column:
-                raise InputError(f"{path} is a cohort file, so data.gene_column and data.value_column do not apply.")
+                raise InputError(
+                    f"{path} is a cohort file, so {option('data.gene_column')} and {option('data.value_column')} "
+                    f"do not apply."
+                )
             with on_disk(path) as unpacked:
                 return load_cohort(unpacked)
         case "h5ad":

@@ -8,6 +8,7 @@ from cage_torch.cohort.cohort import MAX_SAMPLES, Cohort
 from cage_torch.errors import InputError, folded, some
 from cage_torch.io.readers.cells import filled_lines
 from cage_torch.io.readers.files import lines_of
+from cage_torch.naming import option
 
 
 def annotate_from_cls(cohort: Cohort, path: Path) -> Cohort:
@@ -50,7 +51,7 @@ def _meaning(codes: list[str], names: list[str], path: Path) -> dict[str, str]:
         raise InputError(
             f"{path} is ambiguous: its label {code} is {by_number[code]} if labels count through the class names, as "
             f"in GenePattern, but {by_appearance[code]} if the names are in order of appearance, as in GSEA. Write "
-            "the class names in place of the labels on its third line, or give a table in data.samples."
+            f"the class names in place of the labels on its third line, or give a table in {option('data.samples')}."
         )
     return by_number
 

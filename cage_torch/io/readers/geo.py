@@ -18,6 +18,7 @@ from cage_torch.io.readers.layout import lay_out
 from cage_torch.io.readers.numbers import Numbers
 from cage_torch.io.readers.sheet import Sheet
 from cage_torch.io.readers.table import read_grid
+from cage_torch.naming import option
 
 MAX_HEADER_LINES = 100_000
 MAX_HEADER_CHARACTERS = 2**29
@@ -37,7 +38,8 @@ def read_series(numbers: Numbers, clues: Clues) -> Cohort:
     if not grid.values.size:
         raise InputError(
             f"{path} describes {len(annotations):,} samples but has no expression table, as is usual for "
-            f"sequencing. Give the series' counts file as data.path, and this file as data.samples."
+            f"sequencing. Give the series' counts file as {option('data.path')}, and this file as "
+            f"{option('data.samples')}."
         )
     return Sheet(path, annotations, "geo_accession").annotate(lay_out(grid, replace(clues, genes_in="rows")))
 

@@ -9,6 +9,7 @@ from cage_torch.errors import InputError, folded, pick, some
 from cage_torch.io.readers.clues import Clues
 from cage_torch.io.readers.columns import Column
 from cage_torch.io.readers.grid import names_people
+from cage_torch.naming import option
 
 # An array has two or three probes a gene. More rows than this to an ID are the sign of a category.
 MOST_ROWS_A_GENE = 5
@@ -81,7 +82,7 @@ def choose_gene_column(columns: list[Column], samples: Sequence[str], clues: Clu
             choices = " or ".join(f"'{column.title}' ({some(column.cells[:2])})" for column in rivals[:4])
             raise InputError(
                 f"Cannot tell which column of {path} holds the gene IDs: {choices}. Name it, as in "
-                f"data.gene_column={best.title}."
+                f"{option('data.gene_column', best.title)}."
             )
     return best
 
@@ -99,7 +100,7 @@ def _no_gene_ids(columns: list[Column], path: Path) -> InputError:
         reason = f"The column {examples} would merge {len(column.filled):,} rows into {column.distinct:,} genes"
     return InputError(
         f"{path} has no gene IDs. {reason}. Add a column of gene IDs or, if this one does hold them, set "
-        f"data.gene_column={column.title}."
+        f"{option('data.gene_column', column.title)}."
     )
 
 
@@ -147,6 +148,6 @@ def choose_sample_column(candidates: list[Column], clues: Clues, path: Path) -> 
         if sheet and tied and sheet.disagree(best.cells, rival.cells):
             raise InputError(
                 f"In {path}, the columns '{best.title}' and '{rival.title}' both hold IDs that {sheet.path.name} "
-                f"lists, for different samples. Name the right one, as in data.id_column={best.title}."
+                f"lists, for different samples. Name the right one, as in {option('data.id_column', best.title)}."
             )
     return best

@@ -17,6 +17,7 @@ from cage_torch.io.readers.long_table import widened
 from cage_torch.io.readers.measures import one_measure, with_measures_in_names
 from cage_torch.io.readers.numbers import LAST_CYCLE
 from cage_torch.io.readers.orientation import genes_are_rows
+from cage_torch.naming import option
 
 
 def lay_out(grid: Grid, clues: Clues) -> Cohort:
@@ -25,7 +26,7 @@ def lay_out(grid: Grid, clues: Clues) -> Cohort:
     if not grid.values.size:
         raise InputError(
             f"{grid.path} holds no expression values: it has {len(grid.values):,} rows and no column of "
-            f"numbers besides {some(grid.text.columns, 5)}. A sample sheet goes in data.samples."
+            f"numbers besides {some(grid.text.columns, 5)}. A sample sheet goes in {option('data.samples')}."
             if len(grid.values)
             else f"{grid.path} has a header but no rows of values."
         )

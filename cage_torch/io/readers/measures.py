@@ -15,6 +15,7 @@ from cage_torch.errors import InputError, pick, some
 from cage_torch.io.readers.clues import Clues
 from cage_torch.io.readers.files import unpacked_name
 from cage_torch.io.readers.grid import Grid
+from cage_torch.naming import option
 
 # The first that a file has is read, so counts come first.
 _MEASURES = (
@@ -65,7 +66,9 @@ def choose_measure(names: Sequence[str], wanted: str | None, path: Path) -> str:
         return pick(wanted, names, f"column of values in {path} named")
     best = min(names, key=_rank)
     if len(names) > 1 and not is_measure(best):
-        raise InputError(f"Say which column of {path} holds the values, with data.value_column: {some(names)}.")
+        raise InputError(
+            f"Say which column of {path} holds the values, with {option('data.value_column')}: {some(names)}."
+        )
     return best
 
 
@@ -90,7 +93,7 @@ def one_measure(cohort: Cohort, clues: Clues, path: Path) -> Cohort:
         chosen, sample = choose_measure(names, clues.value_column, path), _sample_name(path)
         note = f"The file holds one sample, {sample}. Its values are from the column '{chosen}'"
         others = [name for name in names if name != chosen]
-        note += f"; data.value_column chooses another of {some(others)}." if others else "."
+        note += f"; {option('data.value_column')} chooses another of {some(others)}." if others else "."
         return _renamed(cohort, {names.index(chosen): sample}).noting(note)
 
     parts = [_sample_and_measure(name) for name in names]
@@ -105,7 +108,9 @@ def one_measure(cohort: Cohort, clues: Clues, path: Path) -> Cohort:
     if not usable or (len(usable) == 1 and not beside and clues.value_column is None):
         return cohort
     if usable == [""] and clues.value_column is not None:
-        raise InputError(f"{path} has one column of values for each sample, so data.value_column does not apply.")
+        raise InputError(
+            f"{path} has one column of values for each sample, so {option('data.value_column')} does not apply."
+        )
     chosen = choose_measure(usable, clues.value_column, path)
     kept = {place: sample for place, (sample, measure) in enumerate(parts) if measure == chosen}
     left_out = [measure for measure in [*usable, *beside] if measure != chosen]

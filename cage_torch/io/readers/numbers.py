@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from cage_torch.cohort import vocabulary
 from cage_torch.errors import InputError
+from cage_torch.naming import option
 
 # A gene that qPCR did not detect counts as having crossed the threshold in the last cycle of a standard run.
 LAST_CYCLE = 40
@@ -122,7 +123,8 @@ class Numbers:
     def ambiguous(self, cell: str) -> InputError:
         return InputError(
             f"In {self.path}, the mark in '{cell}' could be a decimal mark or could separate thousands. "
-            "Say which mark is the decimal one with data.decimal=point or data.decimal=comma."
+            f"Say which mark is the decimal one with {option('data.decimal', 'point')} or "
+            f"{option('data.decimal', 'comma')}."
         )
 
 

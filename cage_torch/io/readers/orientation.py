@@ -9,6 +9,7 @@ from cage_torch.io.readers.clues import Clues
 from cage_torch.io.readers.columns import Column, named_columns
 from cage_torch.io.readers.grid import Grid
 from cage_torch.io.readers.measures import are_measures
+from cage_torch.naming import option
 
 
 def genes_are_rows(grid: Grid, columns: list[Column], clues: Clues) -> tuple[bool, str]:
@@ -41,7 +42,7 @@ def genes_are_rows(grid: Grid, columns: list[Column], clues: Clues) -> tuple[boo
     style_down = next((column.style for column in telling if column.style), 0)
     style_across = next(filter(None, map(vocabulary.gene_likeness, across)), 0)
     votes = {
-        "the place of data.gene_column": _holds(column_names[1:], clues.gene_column)
+        f"the place of {option('data.gene_column')}": _holds(column_names[1:], clues.gene_column)
         - _holds((row.name for row in grid.text_rows), clues.gene_column),
         "the place of the label": _holds(row_names, clues.label) - _holds(column_names, clues.label),
         "the style of the IDs": style_down - style_across,
@@ -57,13 +58,13 @@ def genes_are_rows(grid: Grid, columns: list[Column], clues: Clues) -> tuple[boo
     if first.key in vocabulary.SAMPLE_ID - {"id"} and (first.key != "sample" or rows <= width):
         return False, "the column names"
     if max(rows, width) >= max(3 * min(rows, width), 500):
-        return rows > width, "its shape (data.genes_in overrides this)"
+        return rows > width, f"its shape ({option('data.genes_in')} overrides this)"
     raise InputError(
         f"Cannot tell whether the genes of {grid.path} are its {rows:,} rows ({some(first.cells, 3)}) or its "
         f"{width:,} columns ({some(grid.names, 3)})"
         + (f", and the IDs in {clues.sheet.path} do not settle it" if clues.sheet else "")
         + (". If they are the rows, there are no gene IDs" if first.is_numeric and not first.is_unique else "")
-        + ". Set data.genes_in=rows or data.genes_in=columns."
+        + f". Set {option('data.genes_in', 'rows')} or {option('data.genes_in', 'columns')}."
     )
 
 

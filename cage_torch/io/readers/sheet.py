@@ -19,6 +19,7 @@ from cage_torch.io.readers.cells import Block
 from cage_torch.io.readers.columns import Column
 from cage_torch.io.readers.grid import distinct_names
 from cage_torch.io.readers.header import find_header
+from cage_torch.naming import option
 
 MAX_ROWS = 5 * MAX_SAMPLES
 MAX_CELLS = 20_000_000
@@ -133,7 +134,8 @@ class Sheet:
             if merit(name) == merit(best) or (doubtful and plausible and not outranked):
                 raise InputError(
                     f"In {self.path}, the columns '{best}' and '{name}' both hold the sample IDs, in different "
-                    f"orders. Name the right one with data.id_column={best} or data.id_column={name}."
+                    f"orders. Name the right one with {option('data.id_column', best)} or "
+                    f"{option('data.id_column', name)}."
                 )
         self._require_more_than_position(columns[best], ids)
         return best, joins[best]
@@ -148,7 +150,7 @@ class Sheet:
                 raise InputError(
                     f"The matrix's sample IDs ({some(ids, 3)}) match only the row numbers of {self.path}, not its "
                     f"column '{other.title}' ({some(other.cells, 3)}). Use the same IDs in both files or, if the "
-                    f"numbers are the IDs, set data.id_column={column.title}."
+                    f"numbers are the IDs, set {option('data.id_column', column.title)}."
                 )
 
     def annotate(self, cohort: Cohort) -> Cohort:

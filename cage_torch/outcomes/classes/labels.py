@@ -8,6 +8,7 @@ import pandas as pd
 from cage_torch.cohort import vocabulary
 from cage_torch.cohort.annotations import as_categories, every_value, has_several, require_one_value
 from cage_torch.errors import InputError, pick, some
+from cage_torch.naming import option
 from cage_torch.outcomes.classes.positive import event_last
 
 REST = "rest"
@@ -17,7 +18,10 @@ MOST_CLASSES = 50
 def guess_label(annotations: pd.DataFrame) -> str:
     """The one column that could hold classes or, of several, the one that is named so."""
     if annotations.shape[1] == 0:
-        raise InputError("The cohort has no labels. Give a sample sheet in data.samples, and its column in data.label.")
+        raise InputError(
+            f"The cohort has no labels. Give a sample sheet in {option('data.samples')}, and its column in "
+            f"{option('data.label')}."
+        )
     most = min(MOST_CLASSES, len(annotations) // 2)
     possible = [str(name) for name, column in annotations.items() if _could_hold_classes(column, most)]
     named = [name for name in possible if vocabulary.key(name) in vocabulary.LABEL]
@@ -25,7 +29,8 @@ def guess_label(annotations: pd.DataFrame) -> str:
         if len(choice) == 1:
             return choice[0]
     raise InputError(
-        f"Say which column holds the classes, with data.label. Choose from: {some(possible or annotations, 40)}."
+        f"Say which column holds the classes, with {option('data.label')}. Choose from: "
+        f"{some(possible or annotations, 40)}."
     )
 
 
@@ -45,7 +50,7 @@ def read_labels(column: pd.Series, pattern: str | None = None) -> pd.Series:
     try:
         expression = re.compile(pattern, re.IGNORECASE)
     except re.error as error:
-        raise InputError(f"data.label_pattern is not a regular expression: {error}.") from None
+        raise InputError(f"{option('data.label_pattern')} is not a regular expression: {error}.") from None
     found = labels.map(expression.search, na_action="ignore").dropna()
     return as_categories(found.map(lambda match: match[match.lastindex or 0]).reindex(labels.index))
 
@@ -67,6 +72,7 @@ def choose_classes(labels: pd.Series, wanted: Sequence[object], positive: object
     if len(classes) > MOST_CLASSES:
         raise InputError(
             f"'{labels.name}' has {len(classes):,} distinct values ({some(classes, 3)}), past the limit of "
-            f"{MOST_CLASSES} classes. Choose another data.label, or pick the class out with data.label_pattern."
+            f"{MOST_CLASSES} classes. Choose another {option('data.label')}, or pick the class out with "
+            f"{option('data.label_pattern')}."
         )
     return labels, classes if len(classes) > 2 else event_last(*classes)
