@@ -50,12 +50,14 @@ def test_skipping_hopeless_genes_leaves_the_ranking_exact(seed):
     assert list(CageClassifier("ranked_genes", 6).fit(X, y).features_) == list(losses.argsort()[:6])
 
 
-def test_the_choice_is_the_best_point_that_never_separated(planted):
+def test_the_choice_is_the_simplest_near_tie_that_never_separated(planted):
     model = CageClassifier(max_features=30).fit(*planted)
     curves = model.curves_
     assert (curves["status"] == "separated").any() and not curves.isna().any(axis=None)
     assert not (curves["eligible"] & (curves["status"] != "converged")).any()
-    best = curves.loc[curves["cv_log_loss"].where(curves["eligible"]).idxmin()]
+    eligible = curves[curves["eligible"]]
+    near = eligible[eligible["cv_log_loss"] <= eligible["cv_log_loss"].min() + 0.4 / 60**0.5]
+    best = near.sort_values(["n_features", "cv_log_loss"]).iloc[0]
     assert (model.method_, model.n_features_, model.status_) == (
         best["method"],
         best["n_features"],

@@ -80,6 +80,13 @@ def test_the_other_commands_keep_what_is_not_theirs(cli, tmp_path):
         cli("convert", "data.path=expr.csv")
 
 
+def test_a_report_that_was_edited_is_kept(cli, tmp_path):
+    cli(*RUN, "hydra.run.dir=study")
+    page = tmp_path / "study" / "report.html"
+    page.write_text(page.read_text(encoding="utf-8").replace("<h2>", "<h2>Our "), encoding="utf-8")
+    assert "report.html" in cli("report", "path=study", fails=True)
+
+
 def test_python_follows_the_same_rule(planted, tmp_path):
     classifier = RandomSubsetClassifier().fit(*planted)
     save_model(classifier, tmp_path / "model.h5")

@@ -71,6 +71,10 @@ def test_a_validation_cohort_takes_its_labels_by_id_or_its_own():
         ({"label": Y.reset_index(drop=True)}, "joined by ID"),
         ({"label": Y.to_numpy()[:7]}, "one value for each"),
         ({"data": X.to_numpy()}, "Cohort or a DataFrame"),
+        ({"data": X.assign(gene7=["n.d.", *range(49)])}, "'gene7' is 'n.d.'"),
+        ({"group": Y[:9]}, "lacks 41 samples"),
+        ({"samples": "sheet.csv"}, "must be a DataFrame"),
+        ({"model": LinearSVC()}, "goes in `compare`"),
         ({"repeats": 0}, "`repeats` must be"),
         ({"model": {"size": 3}}, "n_candidates"),
         ({"compare": ["elastic"]}, "Did you mean 'elastic_net'"),
@@ -89,7 +93,12 @@ def test_messages_name_pythons_arguments(arguments, message):
 def test_a_rival_meets_the_same_splits_and_the_same_transform():
     twin = {"twin": cage_torch.GuidedSubsetClassifier(0)}
     raw, rival = 2**X, LogisticRegression(C=0.1, solver="newton-cholesky", tol=1e-9)
-    study = evaluate(raw, Y, compare={"ridge": rival, "svm": LinearSVC(), "guess": DummyClassifier()} | twin, **QUICK)
+    study = evaluate(
+        raw,
+        Y,
+        compare={"ridge": rival, "svm": LinearSVC(class_weight={"case": 2}), "guess": DummyClassifier()} | twin,
+        **QUICK,
+    )
     ours, theirs = (study.predictions.query("model == @name") for name in ("guided_subsets", "ridge"))
     assert ours[["split", "sample"]].to_numpy().tolist() == theirs[["split", "sample"]].to_numpy().tolist()
 

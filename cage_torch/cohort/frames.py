@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from cage_torch.cohort.annotations import typed
+from cage_torch.cohort import vocabulary
+from cage_torch.cohort.annotations import as_numbers, typed
 from cage_torch.cohort.cohort import Cohort
 from cage_torch.cohort.identifiers import match_samples
 from cage_torch.errors import InputError, some
@@ -24,9 +25,10 @@ def cohort_of(frame: pd.DataFrame) -> Cohort:
     if frame.empty:
         raise InputError(f"The DataFrame is empty: it has {len(frame):,} samples and {frame.shape[1]:,} columns.")
     names, ids = flat_ids(frame.columns), flat_ids(frame.index)
+    frame = _with_numbers_restored(frame)
     numeric = np.array([dtype.kind in "iuf" for dtype in frame.dtypes])
     if not numeric.any():
-        raise InputError(f"The DataFrame has no column of numbers among {some(names, 5)}. Try `.astype(float)`.")
+        raise InputError(f"The DataFrame has no column of numbers among {some(names, 5)}.")
     annotations = frame.loc[:, ~numeric].set_axis(names[~numeric], axis=1)
     if frame.index.nlevels > 1:
         annotations = pd.concat([annotations, frame.index.to_frame().rename(columns=str)], axis=1)
@@ -35,7 +37,30 @@ def cohort_of(frame: pd.DataFrame) -> Cohort:
     values = (frame if numeric.all() else frame.loc[:, numeric]).to_numpy(np.float32, na_value=np.nan)
     if not values.flags.writeable:
         values = values.copy()  # PyTorch shares only writable memory.
-    return Cohort(values, names[numeric], annotations.set_axis(ids), {"name": "DataFrame"})
+    notes = (f"Took these columns as annotations, not genes: {some(annotations)}.",) if annotations.shape[1] else ()
+    return Cohort(values, names[numeric], annotations.set_axis(ids), {"name": "DataFrame"}, notes)
+
+
+def _with_numbers_restored(frame: pd.DataFrame) -> pd.DataFrame:
+    """One cell of text makes pandas hold a whole gene as text, and a transpose does that to all of them."""
+    restored = frame.copy(deep=False)
+    for place, dtype in enumerate(frame.dtypes):
+        if dtype.kind != "O" or isinstance(dtype, pd.CategoricalDtype) or _is_annotation(frame.columns[place]):
+            continue
+        numbers, stray = as_numbers(frame.iloc[:, place])
+        if len(stray) >= numbers.count():
+            continue
+        if len(stray):
+            raise InputError(
+                f"The cell in row '{stray.index[0]}' and column '{frame.columns[place]}' is '{some(stray[:1])}', which "
+                "is not a number. Correct it or, if the column is no gene, give it the dtype 'category'."
+            )
+        restored.isetitem(place, numbers.to_numpy())
+    return restored
+
+
+def _is_annotation(name: object) -> bool:
+    return vocabulary.key(name) in vocabulary.SAMPLE_ANNOTATION | vocabulary.SAMPLE_ID
 
 
 def with_annotations(cohort: Cohort, columns: pd.DataFrame, what: str) -> Cohort:

@@ -38,6 +38,8 @@ class GuidedSubsetClassifier(Classifier):
     """
 
     _multi_class = True
+    coef_: np.ndarray
+    feature_importances_: np.ndarray
 
     def __init__(
         self,

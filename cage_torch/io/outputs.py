@@ -13,6 +13,7 @@ from cage_torch.errors import InputError
 from cage_torch.io.paths import PathLike, user_path
 
 OPENING_BYTES = 2**16
+_SEAL = "\n<!-- SHA-256 of the above: "
 
 
 class Output(NamedTuple):
@@ -74,6 +75,17 @@ def replacing(target: Path) -> Iterator[Path]:
 def write_text(text: str, path: Path) -> None:
     with replacing(path) as partial:
         partial.write_text(text, encoding="utf-8")
+
+
+def sealed(page: str) -> str:
+    """A page with its own hash at the end, by which a later change is noticed."""
+    return f"{page}{_SEAL}{hashlib.sha256(page.encode()).hexdigest()} -->\n"
+
+
+def has_broken_seal(path: Path) -> bool:
+    text = path.read_text(encoding="utf-8", errors="replace")
+    page, seal, _ = text.rpartition(_SEAL)
+    return bool(seal) and sealed(page) != text
 
 
 def opening(path: Path) -> str:

@@ -108,7 +108,7 @@ class Outcome(ABC):
 
     @abstractmethod
     def effective_sizes(self, targets: np.ndarray, patients: np.ndarray) -> dict[str, float]:
-        """The number of coin tosses that each metric is about as certain as."""
+        """The number of coin tosses that each metric is at most as certain as."""
 
     @abstractmethod
     def tabulate(self, predicted: np.ndarray, targets: np.ndarray | None = None) -> pd.DataFrame:

@@ -93,7 +93,8 @@ def genes_listing(study: Study) -> Listing | None:
         if study.verdict.better_than_chance
         else "The model was not shown to beat chance, so this list may be noise.",
         f"A tick marks a gene that passes on its own, at a false discovery rate of {LEVEL:.0%}; {passing:,} of all "
-        f"{len(study.genes):,} do. Direction is that of its expression.",
+        f"{len(study.genes):,} do. That allows for the same things as the test does. Direction is that of its "
+        f"expression.",
         "Contribution is a gene's share of all the genes' effects. Stability is how often it was among the top 50 as "
         "the training set changed; that can be high by chance.",
         study.account.gene_caveat,

@@ -9,6 +9,8 @@ from cage_torch.significance import p_value
 
 PERMUTATIONS = 499
 MOST_SAMPLES = 2000
+STRICT_LEVEL = 0.01  # for a column that nobody had suspected
+TELLING_SHARE = 0.1  # of the outcome's variance
 
 
 class Association(NamedTuple):

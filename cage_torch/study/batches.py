@@ -9,9 +9,8 @@ import pandas as pd
 
 from cage_torch.cohort.annotations import as_categories
 from cage_torch.significance import LEVEL
-from cage_torch.study.association import Associations
+from cage_torch.study.association import TELLING_SHARE, Associations
 
-TELLING_SHARE = 0.1  # of the outcome's variance: a batch that explains so much is tied, whatever its p-value
 SAMPLES_A_PERIOD = 8  # dates that rarely repeat are taken in runs of about so many samples
 # With fewer samples than this outside their batch's usual stratum, batch and outcome cannot be told apart.
 FEWEST_EXCEPTIONS = 3

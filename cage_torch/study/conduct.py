@@ -154,7 +154,7 @@ def _with_score_test(study: Study, evaluator: Evaluator, technical: Technical | 
     """Give each gene its direction and q-value and, unless the plan has another test or none, test them all."""
     dataset, is_wanted = evaluator.dataset, study.plan.permutations is None
     is_external = dataset.validation.any()
-    nuisance = technical.features if technical is not None and technical.tied else None
+    nuisance = technical.features[technical.tied].to_numpy() if technical is not None and technical.tied else None
     exchange = Exchange.of(dataset, dataset.training, nuisance)
     scores = score_genes(evaluator.table(), exchange, with_test=is_wanted and not is_external)
     genes = with_scores(study.genes, dataset.cohort.genes, scores.z, scores.q_values, dataset.outcome.effect_names)

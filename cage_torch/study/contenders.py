@@ -58,7 +58,8 @@ def assemble(
     if reference is not None:
         contenders.append(reference)
     if technical is not None:
-        contenders.append(Contender(TECHNICAL_ONLY, Guided(1, 1, use_genes=False), own_features=technical.features))
+        features = technical.features.to_numpy()
+        contenders.append(Contender(TECHNICAL_ONLY, Guided(1, 1, use_genes=False), own_features=features))
     contenders.append(Contender(NO_GENES, NullModel(experiment.null_details)))
 
     names = [entry.name for each in contenders for entry in (each.entry, each.variant) if entry is not None]

@@ -26,7 +26,7 @@ class Parts(NamedTuple):
     """Where each sample of a stacked cohort came from."""
 
     validation: np.ndarray  # whether it is only to be tested on
-    source: np.ndarray  # the number of its file
+    source: np.ndarray  # the number of its file, or of its part of one
     ids: pd.Index  # as that file has it, so they may repeat
 
 
@@ -124,6 +124,7 @@ def define_dataset(
     if parts.validation.any() and not validation.any():
         raise InputError("No validation sample has a label of the classes that are studied.")
 
+    cohort = cohort.noting(*_unknown_notes(cohort, [*group_names, *patient_names]))
     named = {name: cohort.samples[name] for name in patient_names}
     guess = question.patient is None or bool(patient_names)
     found = find_patients(cohort.values, parts.ids[keep], named, cohorts=parts.source[keep], guess=guess)
@@ -171,6 +172,15 @@ def _find_columns(cohort: Cohort, wanted: object) -> tuple[Cohort, list[str]]:
             cohort, name = cohort.with_column(each, "column")
             names.append(name)
     return cohort, list(dict.fromkeys(names))
+
+
+def _unknown_notes(cohort: Cohort, columns: list[str]) -> list[str]:
+    notes = []
+    for name in columns:
+        ids = cohort.samples.index[as_categories(cohort.samples[name]).isna()]
+        if len(ids):
+            notes.append(f"{len(ids):,} samples have no '{name}', so it joins them to no other: {some(ids, 5)}.")
+    return notes
 
 
 def _keep_validation_apart(cohort: Cohort, validation: np.ndarray, groups: np.ndarray) -> tuple[Cohort, np.ndarray]:

@@ -112,6 +112,8 @@ def evaluate(
     }
     given = {name: value for name, value in asked.items() if value is not None}
     plan = Plan(**{**chosen.plan, **given}, shard=shard, shards=shards)
+    if scheme is None and (folds is None) != (test_fraction is None):  # Each belongs to one scheme.
+        plan.scheme = "holdout" if folds is None else "cv"
     plan.check()
     require_count("seed", seed, 0, 2**63 - 1)
     compute = Compute.choose(device, memory_gb)
@@ -155,6 +157,8 @@ def evaluate(
 
 def _experiment(wanted: str | Experiment, settings: Mapping[str, Any] | None) -> Experiment:
     chosen = wanted if isinstance(wanted, Experiment) else EXPERIMENTS[pick(wanted, EXPERIMENTS, "experiment")]()
+    if not isinstance(settings, Mapping | None):
+        raise InputError("`model` takes the experiment's settings, as a dict. Your own classifier goes in `compare`.")
     known, what = [each.name for each in fields(chosen)], f"setting of the experiment {chosen.name} named"
     return replace(chosen, **{pick(name, known, what): value for name, value in (settings or {}).items()})
 

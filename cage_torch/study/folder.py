@@ -12,7 +12,7 @@ import numpy as np
 
 from cage_torch.errors import InputError
 from cage_torch.io import hdf5
-from cage_torch.io.outputs import Output, claim, opening, replacing, sha256_of
+from cage_torch.io.outputs import Output, claim, has_broken_seal, opening, replacing, sha256_of
 from cage_torch.io.tables import columns_of, read_table, write_csv
 from cage_torch.learners.experiment import Experiment
 from cage_torch.learners.registry import EXPERIMENTS
@@ -36,7 +36,8 @@ TABLES = {
 def report_output(folder: Path, *, of_sweep: bool = False) -> Output:
     def recognise(path: Path) -> bool:
         head = opening(path)
-        return "· cage_torch</title>" in head and ("<title>Sweep ·" in head) == of_sweep
+        is_ours = "· cage_torch</title>" in head and ("<title>Sweep ·" in head) == of_sweep
+        return is_ours and not has_broken_seal(path)
 
     return Output(folder / REPORT, "a sweep's report" if of_sweep else "a study's report", recognise)
 

@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from cage_torch.cohort.cohort import Cohort
-from cage_torch.cohort.frames import cohort_of, with_annotations
-from cage_torch.errors import InputError, listed
+from cage_torch.cohort.frames import cohort_of, flat_ids, with_annotations
+from cage_torch.cohort.identifiers import match_samples
+from cage_torch.errors import InputError, listed, some
 from cage_torch.outcomes.classes.labels import guess_label
 from cage_torch.study.dataset import Parts, select
 from cage_torch.study.validation import append_validation
@@ -28,6 +29,10 @@ class Inputs:
         self.second = None if validation is None or self.part else _as_cohort(validation, "validation")
         self._labels = "", ""
         if samples is not None:
+            if not isinstance(samples, pd.DataFrame):
+                raise InputError(
+                    "`samples` must be a DataFrame, indexed by sample ID. `read_cohort` takes a sheet's file."
+                )
             self._annotate(samples, "`samples`")
 
     def label(self, given: Column | None, in_second: Column | None) -> str | None:
@@ -46,6 +51,13 @@ class Inputs:
             return given
         values = _as_series(given, self.cohort, argument)
         name = values.name if isinstance(values.name, str) and values.name else argument
+        if argument in ("group", "patient"):
+            absent = match_samples(list(self.cohort.samples.index), list(flat_ids(values.index))) < 0
+            if absent.any() and not absent.all() and values.index.nlevels == 1:
+                raise InputError(
+                    f"The index of `{argument}` lacks {absent.sum():,} samples, which might belong with any other: "
+                    f"{some(self.cohort.samples.index[absent], 5)}."
+                )
         self._annotate(values.to_frame(name), f"`{argument}`", by_position=not isinstance(given, pd.Series))
         return name
 
@@ -56,7 +68,8 @@ class Inputs:
         is_values = isinstance(given, list | tuple) and len(given) == len(self.cohort.samples)
         if is_values or isinstance(given, pd.Series | np.ndarray):
             return listed(self.column(given, argument))
-        return [str(name) for name in (given if isinstance(given, pd.Index) else listed(given))]
+        items = list(given) if isinstance(given, pd.Index) else listed(given)
+        return [str(self.column(each, argument) if isinstance(each, pd.Series) else each) for each in items]
 
     def _annotate(self, columns: pd.DataFrame, what: str, *, by_position: bool = False) -> None:
         ids = self.cohort.samples.index
@@ -76,7 +89,7 @@ class Inputs:
         if len(self.part) > 1:
             raise InputError("`validation` takes one column and its value, such as {'site': 'Oslo'}.")
         cohort, chosen = select(self.cohort, *next(iter(self.part.items())))
-        return cohort, Parts(chosen, np.zeros(len(chosen), int), cohort.samples.index)
+        return cohort, Parts(chosen, chosen.astype(int), cohort.samples.index)
 
 
 def _as_cohort(data: object, argument: str) -> Cohort:

@@ -15,9 +15,8 @@ from cage_torch.study.held_out import HeldOut
 
 DRAWS = 400
 # A bootstrap of predictions sees each patient only as a test case. Where patients also train the models
-# that judge the others, the variance is about doubled, and more for models that select genes. This factor
-# brings the coverage in scripts/simulate.py to 95%.
-REUSE = 3
+# that judge the others, the variance is about doubled. scripts/simulate.py checks the coverage.
+REUSE = 2.1
 
 
 class Estimate(NamedTuple):
@@ -56,11 +55,7 @@ class Bootstrap:
         for name, metric in outcome.metrics.items():
             if np.ptp(tested.batch) > 0 and not metric.is_loss:
                 self.sizes[name] = max(1.0, self.sizes[name] * within)
-        self.inflation = 1.0
-        if len(set(tested.split)) > 1:
-            self.inflation = REUSE**0.5
-            # In small cohorts its bootstrap is too narrow even so, and Wilson's interval must serve.
-            self.sizes[outcome.ranking] /= 2
+        self.inflation = REUSE**0.5 if len(set(tested.split)) > 1 else 1.0
 
     def resample(self, held_out: HeldOut) -> Resampled:
         scored = []
@@ -91,11 +86,13 @@ class Bootstrap:
         sign = _direction(self.outcome.metrics[name])
         found = Estimate.of(sign * (model.by_split[name] - other.by_split[name]))
         half_width = self._half_width(model.by_draw[name] - other.by_draw[name], name)
+        if not self.outcome.metrics[name].is_loss:  # Two models that make no mistake here may yet differ.
+            half_width = max(half_width, 1 / self.sizes[name])
         return found._replace(low=found.estimate - half_width, high=found.estimate + half_width)
 
     def _half_width(self, draws: np.ndarray, name: str) -> float:
         standard_error = np.std(draws) * self.inflation
-        return float(NORMAL_QUANTILE * (1 + 2 / self.sizes[name]) * standard_error)
+        return float(NORMAL_QUANTILE * (1 + 1 / self.sizes[name]) * standard_error)
 
 
 def _direction(metric: Metric) -> int:
@@ -110,8 +107,13 @@ def _loss_interval(mean: float, half_width: float, unseen: float) -> tuple[float
 
 
 def _share_interval(mean: float, half_width: float, size: float) -> tuple[float, float]:
-    """A bootstrap of few or no errors is too narrow. Wilson's interval is not, so take the wider."""
+    """Wilson's interval, for as many coin tosses as would be this uncertain.
+
+    A bootstrap of few or no errors is too sure of itself, so they are never more than `size`.
+    """
     z = NORMAL_QUANTILE
+    if 0 < mean < 1 and half_width > 0:
+        size = min(size, mean * (1 - mean) * (z / half_width) ** 2)
     middle = (mean + z**2 / (2 * size)) / (1 + z**2 / size)
-    wilson = z * np.sqrt(mean * (1 - mean) / size + z**2 / (4 * size**2)) / (1 + z**2 / size)
-    return max(0, min(mean - half_width, middle - wilson)), min(1, max(mean + half_width, middle + wilson))
+    half_width = z * np.sqrt(mean * (1 - mean) / size + z**2 / (4 * size**2)) / (1 + z**2 / size)
+    return max(0, min(mean, middle - half_width)), min(1, max(mean, middle + half_width))

@@ -10,13 +10,12 @@ from cage_torch.cohort.annotations import as_categories, as_numbers
 from cage_torch.cohort.cohort import Cohort
 from cage_torch.errors import InputError
 from cage_torch.naming import option
-from cage_torch.study.association import Associations
+from cage_torch.study.association import STRICT_LEVEL, TELLING_SHARE, Associations
 
 MOST_CODES = 6  # a feature with no more values than this may be a clinical code
 GLIMPSE = 16  # samples that rule most genes out cheaply
 MOST_ERRORS = 0.1  # of those that guessing the commonest stratum makes
 LUCK = 1e-3  # the chance of one false alarm that is put up with
-STRICT_LEVEL, TELLING_SHARE = 0.01, 0.1
 
 
 def require_no_restatement(cohort: Cohort, strata: np.ndarray, label: str | None) -> None:

@@ -4,40 +4,56 @@ import warnings
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from cage_torch.model.transform import Survey, Transform
-from cage_torch.study.association import Associations
+from cage_torch.study.association import STRICT_LEVEL, Associations, centred_within
 from cage_torch.study.dataset import Dataset
 
 FEWEST_GENES = 100  # with fewer, a sample's overall level is biology
 SURVEYED_GENES = 2000
-STRICT_LEVEL = 0.01
+# A few true markers move every measure a little. To be technical, zeros and missing values must change by this share
+# of the genes for one SD of the outcome, and the median gene must move with the depth or the level.
+LEAST_SHARE, LEAST_GENES, LEAST_TYPICAL_Z = 0.003, 2, 0.5
 
 
 class Technical(NamedTuple):
-    features: np.ndarray  # [samples, features], each from that sample alone
-    tied: list[str]  # the names of those that go with the outcome in the samples that are scored
+    features: pd.DataFrame  # a row for each sample, from that sample alone
+    tied: list[str]  # the measures that go with the outcome, in the samples that are scored
 
 
 def technical_features(dataset: Dataset, survey: Survey, transform: Transform) -> Technical | None:
-    values = dataset.cohort.values
-    if values.shape[1] < FEWEST_GENES:
+    genes = len(dataset.cohort.genes)
+    if genes < FEWEST_GENES:
         return None
-    few = values[:, np.sort(np.random.default_rng(0).permutation(values.shape[1])[:SURVEYED_GENES])]
-    missing = np.isnan(few).mean(1)
-    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-        level = np.nan_to_num(np.nanmedian(few, 1) if missing.any() else np.median(few, 1))
-    features = {"zeros": survey.zeros, "missing values": missing, "overall level": level}
+    few = dataset.cohort.values[:, np.sort(np.random.default_rng(0).permutation(genes)[:SURVEYED_GENES])]
+    measures = {"zeros": survey.zeros, "missing values": np.isnan(few).mean(1)}
+    least_share = dict.fromkeys(measures, max(LEAST_SHARE, LEAST_GENES / genes))
     if transform.kind != "none":  # A sum of logs is no depth.
-        features |= {"depth": np.log(survey.depth.clip(1)), "overall level": np.arcsinh(level)}
-    # Rounding is no variation, as in the depth of TPM.
-    features = {name: column for name, column in features.items() if np.ptp(column) > 1e-4}
-    if not features:
+        few, measures["depth"] = np.arcsinh(few), np.log(survey.depth.clip(1))
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+        measures["overall level"] = np.nanmedian(few, 1) if measures["missing values"].any() else np.median(few, 1)
+    features = pd.DataFrame(measures, dtype=float).fillna(0)
+    features = features[[name for name, column in features.items() if column.std() > least_share.get(name, 1e-5)]]
+    if features.empty:
         return None
 
-    scored, stacked = dataset.scored, np.column_stack(list(features.values())).astype(float)
-    associations = Associations(dataset.outcome.contrasts(dataset.targets[scored]), dataset.batch_numbers[scored])
-    p_values = {name: associations.of_numbers(column[scored, None]).p_value for name, column in features.items()}
-    if min(associations.of_numbers(stacked[scored]).p_value, len(features) * min(p_values.values())) > STRICT_LEVEL:
-        return Technical(stacked, [])
-    return Technical(stacked, [name for name, p in p_values.items() if p <= max(STRICT_LEVEL, min(p_values.values()))])
+    scored, batches = dataset.scored, dataset.batch_numbers[dataset.scored]
+    contrasts = dataset.outcome.contrasts(dataset.targets[scored])
+    associations, standard = Associations(contrasts, batches), _standardised(centred_within(contrasts, batches))
+    tied = []
+    for name, column in features.iloc[scored].items():
+        if name not in least_share:
+            z = _standardised(few[scored]).T @ standard / len(scored) ** 0.5
+            is_large = np.abs(np.median(z[z.any(1)] if z.any() else z, 0)).max() >= LEAST_TYPICAL_Z
+        else:
+            is_large = np.abs(column.to_numpy() @ standard).max() / len(scored) >= least_share[name]
+        if is_large and associations.of_numbers(column.to_numpy()[:, None]).p_value <= STRICT_LEVEL:
+            tied.append(str(name))
+    return Technical(features, tied)
+
+
+def _standardised(columns: np.ndarray) -> np.ndarray:
+    """With zero for what is missing or constant."""
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+        return np.nan_to_num((columns - np.nanmean(columns, 0)) / np.nanstd(columns, 0), posinf=0, neginf=0)

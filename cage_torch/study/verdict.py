@@ -18,6 +18,7 @@ from cage_torch.study.result import Study
 from cage_torch.wording import plural, series
 
 AGREEMENT = 0.05  # by how much the held-out ranking must exceed chance to bear a test out
+NEARLY = 0.75  # of the way to an interval that excludes chance
 ABOUT_AS_WELL = 0.85  # of the genes' margin over chance
 COMPELLING = 0.001  # the p-value that it takes to be believed beside a technical baseline that does as well
 
@@ -73,7 +74,9 @@ def _judge(study: Study) -> _Judgement:
         clear, agrees = gain.low > 0, gain.estimate > 0 or ranking.estimate > max(rival_ranking, outcome.chance)
     else:
         clear = ranking.low > outcome.chance
-        agrees = clear or ranking.estimate >= outcome.chance + AGREEMENT
+        # A model whose loss is no better than the null model's must rank nearly well enough to convince alone.
+        needed = AGREEMENT if gain.estimate > 0 else max(AGREEMENT, NEARLY * (ranking.estimate - ranking.low))
+        agrees = clear or ranking.estimate >= outcome.chance + needed
     significant = test.p_value <= LEVEL if test and test.permutations >= FEWEST_PERMUTATIONS else clear
     better = bool(significant and agrees)
 
@@ -86,7 +89,7 @@ def _judge(study: Study) -> _Judgement:
 
     scope = " within batches" * bool(cohort.tied_batches) + ", beyond the covariates" * bool(cohort.covariates)
     if significant and not better:
-        reason = "The genes are associated with the outcome, but this model's held-out figures do not bear that out."
+        reason = "The test suggests an association, but this model's held-out figures do not bear that out."
         return _Judgement(False, f"No better than chance{scope}, in held-out patients", (reason,))
     if not better:
         headline = f"The genes do no better than chance{scope}" if scope else "No better than chance"

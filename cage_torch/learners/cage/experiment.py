@@ -114,7 +114,7 @@ class CageExperiment(Experiment):
             sentences.append(
                 f"The final model ({method}, M = {chosen['n_features']}) was chosen among the fits that were not "
                 f"separated, by {self.inner_folds}-fold cross-validation within the training set, with ranking and "
-                "principal components redone in each fold."
+                "principal components redone in each fold, and the fewest features preferred among near ties."
             )
         return sentences
 

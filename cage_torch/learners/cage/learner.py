@@ -20,6 +20,8 @@ from cage_torch.learners.training import Table, TrainingSet, logistic_problems, 
 
 # Nested fits are padded to a common size in bands, so that small ones do not pay for the largest.
 BAND = 17
+# Over the root of the number of samples, losses this close are tied. That is a little under one standard error.
+NEAR_TIE = 0.4
 METHODS = tuple(METHOD_TITLES)
 
 
@@ -93,7 +95,7 @@ class Cage:
     """Fit the given method and M, choosing whichever is left open by cross-validation.
 
     The choice repeats the ranking and the PCA in each fold. A point that is separated, in any fold or
-    in the whole training set, is not eligible unless all are.
+    in the whole training set, is not eligible unless all are. Of near ties, the fewest features win.
     """
 
     method: str | None = None
@@ -155,7 +157,7 @@ class Cage:
         open_ = np.arange(most) == (most - 1 if self.n_features else 0)
         allowed = eligible & open_ if self.n_features else eligible
         allowed = allowed if allowed.any() else np.broadcast_to(open_, usable.shape)
-        method, last = np.unravel_index(np.where(allowed, cv_loss.round(9), np.inf).argmin(), usable.shape)
+        method, last = _simplest_of_the_best(np.where(allowed, cv_loss.round(9), np.inf), count)
 
         def describe(m: int, at: int) -> dict[str, Any]:
             point = {
@@ -169,14 +171,14 @@ class Cage:
 
         points = np.argwhere(usable & open_ if self.is_fixed else usable)
         logits = curves.logits[number, compute.tensor(points[:, 0]), compute.tensor(points[:, 1])]
-        predictor = curves.predictor(number, int(method), int(last) + 1)
+        predictor = curves.predictor(number, method, last + 1)
         if self.probes is not None:
             predictor = replace(predictor, genes=compute.tensor(self.probes)[predictor.genes])
 
         def predict_all(table: Table, samples: Tensor) -> Tensor:
             return torch.cat([predictor.predict(table, samples)[None], two_class_log_proba(logits[:, samples])])
 
-        details = describe(int(method), int(last))
+        details = describe(method, last)
         return Fit(
             predictor,
             details,
@@ -184,3 +186,10 @@ class Cage:
             unconverged=int(status[method, last] == Status.OUT_OF_ITERATIONS),
             extras={"order": order[method, : details["n_features"]]},
         )
+
+
+def _simplest_of_the_best(losses: np.ndarray, samples: int) -> tuple[int, int]:
+    """The place in [methods, M] of the least loss at the smallest M that comes near the best."""
+    near = losses <= losses.min() + NEAR_TIE / samples**0.5
+    last = int(near.any(0).argmax())
+    return int(losses[:, last].argmin()), last

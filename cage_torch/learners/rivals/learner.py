@@ -20,6 +20,7 @@ class HostSet(NamedTuple):
 
     X: np.ndarray  # [samples, genes and then covariates], with no value missing
     y: np.ndarray  # numbers from 0 for the classes that are present
+    names: list[str]  # of those classes
     folds: np.ndarray  # each sample's inner fold; patients stay whole
     covariates: int  # how many of the columns
     grouped: bool  # whether any samples must stay together
@@ -59,6 +60,7 @@ class HostLearner:
         prepared = HostSet(
             X=np.where(missing, means, X),
             y=y,
+            names=[training.outcome.stratum_names[number] for number in present],
             folds=k_folds(y, training.groups, INNER_FOLDS, rng),
             covariates=X.shape[1] - len(table.values),
             grouped=len(set(training.groups)) < len(y),

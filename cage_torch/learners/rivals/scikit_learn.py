@@ -24,6 +24,14 @@ class UsersClassifier:
         settings = self.estimator.get_params()
         unseeded = [name for name, value in settings.items() if _is(name, "random_state") and value is None]
         self.estimator.set_params(**dict.fromkeys(unseeded, training.seed))
+        for name, weights in settings.items():
+            if (
+                _is(name, "class_weight")
+                and isinstance(weights, dict)
+                and set(map(str, weights)) <= set(training.names)
+            ):
+                by_name = {str(key): weight for key, weight in weights.items()}
+                self.estimator.set_params(**{name: {k: by_name.get(each, 1) for k, each in enumerate(training.names)}})
         inner_folds = PredefinedSplit(training.folds)
         if training.grouped:
             # Its own search would split a patient's samples, and so tune it badly.

@@ -10,8 +10,8 @@ METRICS = {
     "specificity": Metric("Specificity"),
     "balanced_accuracy": Metric("Balanced accuracy", brief=False),
     "auc": Metric("AUC"),
-    "log_loss": Metric("Log-loss", is_loss=True, unseen_error=3),
-    "brier": Metric("Brier score", is_loss=True, unseen_error=1.5, brief=False),
+    "log_loss": Metric("Log-loss", is_loss=True, unseen_error=2),
+    "brier": Metric("Brier score", is_loss=True, unseen_error=1, brief=False),
 }
 
 

@@ -126,7 +126,7 @@ class Classes(Outcome):
         counts = np.array([len(set(patients[targets == number])) for number in range(len(self.names))]).clip(1)
         balanced = len(counts) ** 2 / (1 / counts).sum()
         sizes = dict.fromkeys(self.metrics, float(len(set(patients))))
-        sizes.update(balanced_accuracy=balanced, auc=0.75 * balanced, sensitivity=balanced)
+        sizes.update(balanced_accuracy=balanced, auc=1.5 * balanced, sensitivity=balanced)
         if len(counts) == 2:
             sizes.update(sensitivity=counts[1], specificity=counts[0])
         return sizes
