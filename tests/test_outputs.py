@@ -51,7 +51,7 @@ def test_a_run_stops_before_it_would_replace_a_users_file(name, cli, no_fitting,
 def test_a_run_replaces_its_own_files_until_the_user_changes_them(cli, tmp_path):
     (tmp_path / "scores.csv").write_text(MINE)
     cli(*RUN, "hydra.run.dir=.", "evaluation.permutations=2")
-    cli(*RUN, "hydra.run.dir=.", "report=false")
+    cli(*RUN, "hydra.run.dir=.", "report=false", "evaluation.permutations=0")
     assert not (tmp_path / "permutations.csv").exists() and not (tmp_path / "report.html").exists()
     (tmp_path / "run.json").unlink()  # as if it had been killed at the last moment
     cli(*RUN, "hydra.run.dir=.", "report=false")

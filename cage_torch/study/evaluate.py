@@ -73,6 +73,7 @@ def evaluate(
         permutations: how often to refit everything on shuffled labels, or 0 for no test. By default, a quicker and
             steadier test is made, which fits nothing.
         repeats, scheme, folds, test_fraction: the plan, where it is not the experiment's usual one.
+            `folds` is for the scheme "cv", and `test_fraction` for "holdout".
         seed: draws the splits and the subsets.
         samples: further annotations, indexed by sample ID.
         classes: the classes to keep.
@@ -112,8 +113,6 @@ def evaluate(
     }
     given = {name: value for name, value in asked.items() if value is not None}
     plan = Plan(**{**chosen.plan, **given}, shard=shard, shards=shards)
-    if scheme is None and (folds is None) != (test_fraction is None):  # Each belongs to one scheme.
-        plan.scheme = "holdout" if folds is None else "cv"
     plan.check()
     require_count("seed", seed, 0, 2**63 - 1)
     compute = Compute.choose(device, memory_gb)
