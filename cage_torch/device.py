@@ -2,10 +2,13 @@
 
 import math
 import re
+import threading
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TypeVar
+from functools import cache
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -13,8 +16,11 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from cage_torch.errors import InputError
+from cage_torch.naming import option
 
 CPU_BUDGET = 2**30
+GPU_SHARE = 0.25  # of its free memory
+LEAST_FREE_BYTES = 2**29
 CACHE_PER_THREAD = 10 * 2**20
 T = TypeVar("T")
 
@@ -35,16 +41,16 @@ class Compute:
         if memory_gb is not None and not 0 < memory_gb * 2**30 < math.inf:
             raise InputError(f"memory_gb must be a finite number above 0, not {memory_gb}.")
         if name == "auto":
-            name = "cuda" if torch.cuda.is_available() else "cpu"
-        chosen, budget = torch.device(name), CPU_BUDGET
-        if chosen.type == "cuda":
-            if (chosen.index or 0) >= torch.cuda.device_count():
-                raise InputError(
-                    f"device={name} was asked for, but PyTorch {torch.__version__} sees "
-                    f"{torch.cuda.device_count()} CUDA GPUs. Use device=cpu or device=auto."
-                )
-            budget = torch.cuda.mem_get_info(chosen.index)[0] // 4
-        return cls(chosen, budget if memory_gb is None else int(memory_gb * 2**30))
+            name = _first_usable_gpu() or "cpu"
+        elif name != "cpu" and (trouble := gpu_trouble(torch.device(name).index)):
+            raise InputError(
+                f"{option('device', name)} was asked for, but {trouble}. Use {option('device', 'cpu')} or "
+                f"{option('device', 'auto')}."
+            )
+        chosen = torch.device(name)
+        if memory_gb is not None:
+            return cls(chosen, int(memory_gb * 2**30))
+        return cls(chosen, CPU_BUDGET if name == "cpu" else int(GPU_SHARE * torch.cuda.mem_get_info(chosen.index)[0]))
 
     def __str__(self) -> str:
         if self.device.type == "cuda":
@@ -81,6 +87,41 @@ class Compute:
         return results
 
 
+@cache
+def gpu_trouble(index: int | None) -> str | None:
+    """Why this GPU cannot be used, if it cannot. A card that PyTorch lists may yet be too old, or full."""
+    count = torch.cuda.device_count()
+    if (index or 0) >= count:
+        return f"PyTorch {torch.__version__} sees {count} CUDA GPUs"
+    with warnings.catch_warnings(action="ignore"):
+        if not torch.cuda.is_available():
+            return f"the NVIDIA driver is too old for PyTorch {torch.__version__}, or is not running"
+        try:
+            _try_kernels(torch.device("cuda", index))
+            free = torch.cuda.mem_get_info(index)[0]
+        except RuntimeError as error:
+            return f"GPU {index or 0} failed its trial ({str(error).strip().splitlines()[0]})"
+    return f"GPU {index or 0} has only {free / 2**20:.0f} MB free" if free < LEAST_FREE_BYTES else None
+
+
+def _try_kernels(device: torch.device) -> None:
+    ones = torch.ones(8, 8, device=device)
+    (ones @ ones).sum().item()
+
+
+@cache
+def _first_usable_gpu() -> str | None:
+    troubles = []
+    for index in range(torch.cuda.device_count()):
+        trouble = gpu_trouble(index)
+        if trouble is None:
+            return f"cuda:{index}"
+        troubles.append(trouble)
+    if troubles:
+        warnings.warn(f"Using the CPU, as {troubles[0]}.", stacklevel=1)
+    return None
+
+
 def allocate(shape: Sequence[int], dtype: torch.dtype, device: torch.device) -> Tensor:
     """Uninitialised memory for a large array. NumPy asks for huge pages, which are faster to fill and read."""
     if device.type != "cpu":
@@ -93,16 +134,38 @@ def is_checkpoint(iteration: int, device: torch.device, stride: int) -> bool:
     return device.type == "cpu" or iteration % stride == stride - 1
 
 
+class _ExactProducts:
+    """PyTorch's setting is the whole process's, so the first thread in changes it and the last one out restores it."""
+
+    def __init__(self) -> None:
+        self.lock, self.users = threading.Lock(), 0
+        self.changed: list[tuple[Any, str]] = []
+
+    def __enter__(self) -> None:
+        with self.lock:
+            if self.users == 0:
+                backends = [torch.backends.cuda.matmul, torch.backends.mkldnn.matmul]  # type: ignore[attr-defined]
+                settings = [(backend, backend.fp32_precision) for backend in backends]
+                self.changed = [(backend, found) for backend, found in settings if found not in ("ieee", "none")]
+                for backend, _ in self.changed:
+                    backend.fp32_precision = "ieee"
+            self.users += 1
+
+    def __exit__(self, *raised: object) -> None:
+        with self.lock:
+            self.users -= 1
+            for backend, precision in self.changed if self.users == 0 else ():
+                # A value that was only inherited from a wider setting must go on following that.
+                backend.fp32_precision = "none"
+                if backend.fp32_precision != precision:
+                    backend.fp32_precision = precision
+
+
+_EXACT_PRODUCTS = _ExactProducts()
+
+
 @contextmanager
 def full_precision(device: torch.device) -> Iterator[None]:
     """Keep float32 products exact, whatever TF32 or autocast setting the caller has made."""
-    backends = [torch.backends.cuda.matmul, torch.backends.mkldnn.matmul]  # type: ignore[attr-defined]
-    saved = [backend.fp32_precision for backend in backends]
-    try:
-        for backend in backends:
-            backend.fp32_precision = "ieee"
-        with torch.autocast("cuda" if device.type == "cuda" else "cpu", enabled=False):
-            yield
-    finally:
-        for backend, precision in zip(backends, saved, strict=True):
-            backend.fp32_precision = precision
+    with _EXACT_PRODUCTS, torch.autocast("cuda" if device.type == "cuda" else "cpu", enabled=False):
+        yield

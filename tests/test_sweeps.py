@@ -1,5 +1,6 @@
 import hashlib
 import json
+import os
 from types import SimpleNamespace
 
 import pandas as pd
@@ -10,7 +11,7 @@ from omegaconf import OmegaConf
 from stand_ins import serving, uci_archive
 
 from cage_torch import make_synthetic
-from cage_torch.cli.sweep import share_of_machine
+from cage_torch.cli.machine import Share, remember_visible_gpus, share_of_machine
 
 SMALL = ("data=synthetic", "data.n_samples=30", "data.n_genes=60", "report=false")
 QUICK = ("evaluation.repeats=2", "model.n_candidates=4", "report=false")
@@ -109,16 +110,39 @@ def test_parallel_jobs_on_an_empty_cache_download_once(launcher, plugin, tmp_pat
         assert json.loads((tmp_path / "sweep" / "1" / "run.json").read_text())["device"] == "cpu (1 thread)"
 
 
-def test_jobs_that_run_together_take_different_gpus(monkeypatch, tmp_path):
-    threads = SimpleNamespace(count=0)
+@pytest.fixture
+def two_gpus(monkeypatch):
+    """Of 16 GB each, on twelve cores. It records which were opened, and the number of threads."""
+    machine = SimpleNamespace(threads=0, opened=[], trouble=None)
     monkeypatch.setattr("joblib.cpu_count", lambda: 12)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
-    monkeypatch.setattr(torch, "set_num_threads", lambda count: setattr(threads, "count", count))
-    launcher = OmegaConf.create({"_target_": "plugin.JoblibLauncher", "n_jobs": 4})
-    with share_of_machine("auto", launcher, tmp_path) as first:
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda index: (2**34, 2**34))
+    monkeypatch.setattr("cage_torch.device.gpu_trouble", lambda index: machine.opened.append(index) or machine.trouble)
+    monkeypatch.setattr(torch, "set_num_threads", lambda count: setattr(machine, "threads", count))
+    return machine
+
+
+def test_jobs_that_run_together_take_different_gpus_and_share_their_memory(two_gpus, tmp_path):
+    launcher, auto = OmegaConf.create({"_target_": "plugin.JoblibLauncher", "n_jobs": 4}), Share("auto", None)
+    with share_of_machine(auto, launcher, tmp_path) as first:
         for _ in range(2):
             with (
-                share_of_machine("auto", launcher, tmp_path) as second,
-                share_of_machine("cpu", launcher, tmp_path) as third,
+                share_of_machine(auto, launcher, tmp_path) as second,
+                share_of_machine(Share("cpu", None), launcher, tmp_path) as third,
             ):
-                assert (first, second, third, threads.count) == ("cuda:0", "cuda:1", "cpu", 3)
+                assert (first, second, third) == (("cuda:0", 2), ("cuda:1", 2), ("cpu", None))
+    assert two_gpus.opened == [0, 1, 1] and two_gpus.threads == 3
+    two_gpus.trouble = "the driver is too old"
+    with share_of_machine(auto, launcher, tmp_path) as share:
+        assert share.device == "cpu"
+
+
+@pytest.mark.parametrize("visible", [None, "2,3", ""])
+def test_local_jobs_see_the_gpus_that_the_sweep_saw(visible, two_gpus, monkeypatch, tmp_path):
+    monkeypatch.setattr(os, "environ", {} if visible is None else {"CUDA_VISIBLE_DEVICES": visible})
+    remember_visible_gpus()
+    os.environ["CUDA_VISIBLE_DEVICES"] = ""  # as submitit leaves it
+    with share_of_machine(
+        Share("cpu", None), OmegaConf.create({"_target_": "a.LocalLauncher", "cpus_per_task": 1}), tmp_path
+    ):
+        assert os.environ.get("CUDA_VISIBLE_DEVICES") == visible

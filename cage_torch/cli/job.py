@@ -21,8 +21,8 @@ from cage_torch import __version__
 from cage_torch.cli import sources, sweep_folder
 from cage_torch.cli.arguments import filters_of
 from cage_torch.cli.command import explain, is_mistake
+from cage_torch.cli.machine import Share, share_of_machine
 from cage_torch.cli.settings import RunSettings
-from cage_torch.cli.sweep import share_of_machine
 from cage_torch.cli.terminal import Terminal
 from cage_torch.errors import InputError, Unreachable
 from cage_torch.io.outputs import sha256_of
@@ -36,9 +36,10 @@ def job(config: DictConfig) -> None:
     hydra, settings = HydraConfig.get(), cast(RunSettings, OmegaConf.to_object(config))
     settings.data.where = filters_of(settings.data.where)
     folder = Path(hydra.runtime.output_dir)
+    asked = Share(settings.device, settings.memory_gb)
     if hydra.mode != RunMode.MULTIRUN:
         try:
-            Job(settings, folder).run(settings.device)
+            Job(settings, folder).run(asked)
         finally:
             with suppress(OSError):
                 folder.rmdir()  # Only if a mistake left it empty.
@@ -53,8 +54,8 @@ def job(config: DictConfig) -> None:
         if sweep_folder.is_finished(folder, started.fingerprint()):
             started.console.say(f"Job {hydra.job.num} is already finished, with the same settings and data.")
         else:
-            with share_of_machine(settings.device, hydra.launcher, sweep) as device:
-                started.run(device)
+            with share_of_machine(asked, hydra.launcher, sweep) as share:
+                started.run(share)
         replace(record, status="done").write(folder)
     except Exception as error:  # One job's failure must not stop the others; the summary reports it.
         message = explain(error) if is_mistake(error) else repr(error)
@@ -96,11 +97,11 @@ class Job:
         identity = [self.settings.model.name, settings, list(self.hashes.values()), __version__]
         return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()
 
-    def run(self, device: str) -> None:
+    def run(self, share: Share) -> None:
         settings, folder = self.settings, self.folder
         permutations = settings.evaluation.permutations != 0
         claim_folder(folder, settings.model, permutations=permutations, report=settings.report, inputs=self.inputs)
-        study = self._evaluate(device)
+        study = self._evaluate(share)
         written = study.save(folder, report=settings.report)
         shown = folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder
         where = f"Wrote {', '.join(path.name for path in written)}\n  in {shown}{os.sep}"
@@ -110,7 +111,7 @@ class Job:
         else:
             self.console.say(f"\n{estimates_text(study)}\n\n{where}\n\n{verdict_text(study.verdict)}")
 
-    def _evaluate(self, device: str) -> Study:
+    def _evaluate(self, share: Share) -> Study:
         settings = self.settings
         cohort = sources.load(settings.data, self.path)
         question = sources.question_of(settings.data, settings.model.two_classes_only)
@@ -131,8 +132,8 @@ class Job:
             validation=validation,
             validation_label=settings.validation.label,
             allow_other_scale=settings.validation.allow_other_scale,
-            device=device,
-            memory_gb=settings.memory_gb,
+            device=share.device,
+            memory_gb=share.memory_gb,
             console=self.console,
         )
         provenance = replace(

@@ -1,14 +1,12 @@
-"""What sweeps add to Hydra's launchers: a folder to resume in, a share of the machine, and a summary."""
+"""What sweeps add to Hydra's launchers: a folder to resume in, and a summary whatever becomes of the jobs."""
 
 import hashlib
-import itertools
 import math
 import os
 import sys
-import time
 from collections.abc import Iterator
 from concurrent.futures import BrokenExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -18,6 +16,7 @@ from hydra.experimental.callback import Callback
 from omegaconf import DictConfig
 
 from cage_torch.cli.command import fail, plain_errors
+from cage_torch.cli.machine import remember_visible_gpus
 from cage_torch.cli.summary import summarise
 from cage_torch.cli.sweep_folder import begin
 from cage_torch.cli.terminal import Terminal
@@ -30,44 +29,6 @@ def resumable_folder(arguments: list[str]) -> list[str]:
         return []
     settings = [each for each in arguments if not each.lstrip("+").startswith(("-", "hydra"))]
     return [f"hydra.sweep.dir=multirun/sweep-{hashlib.sha256(repr(settings).encode()).hexdigest()[:10]}"]
-
-
-@contextmanager
-def share_of_machine(device: str, launcher: Any, sweep: Path) -> Iterator[str]:
-    """Hold this job's cores, and yield its device.
-
-    Jobs that run side by side on one machine each hold a numbered lock. The number picks the GPU, so
-    the GPUs stay evenly used in whatever order jobs end. Slurm allots both by itself.
-    """
-    import torch
-
-    kind = launcher["_target_"].rpartition(".")[2]
-    if kind == "SlurmLauncher":
-        torch.set_num_threads(launcher.cpus_per_task or 1)
-    if kind not in ("JoblibLauncher", "LocalLauncher"):
-        yield device
-        return
-    from filelock import FileLock, Timeout
-    from joblib import cpu_count
-
-    if kind == "LocalLauncher":
-        threads = launcher.cpus_per_task or 1
-    else:
-        workers = launcher.n_jobs if launcher.n_jobs > 0 else cpu_count() + 1 + launcher.n_jobs
-        threads = max(1, cpu_count() // max(1, workers))
-    torch.set_num_threads(threads)
-    slots = max(1, cpu_count() // threads)
-    for slot in itertools.cycle(range(slots)):
-        lock = FileLock(sweep / f".slot-{slot}.lock", blocking=False)
-        with suppress(Timeout):
-            lock.acquire()
-            break
-        time.sleep(0.2 / slots)
-    try:
-        gpus = torch.cuda.device_count()
-        yield f"cuda:{slot % gpus}" if gpus and device in ("auto", "cuda") else device
-    finally:
-        lock.release()
 
 
 def report_sweep(folder: Path) -> int:
@@ -96,6 +57,7 @@ class Summarise(Callback):
         with plain_errors():
             begin(Summarise.running, jobs=math.prod(choices))
         if "submitit" in config.hydra.launcher["_target_"]:
+            remember_visible_gpus()
             _wait_past_killed_jobs()
 
     def on_multirun_end(self, config: DictConfig, **kwargs: Any) -> None:
