@@ -97,7 +97,7 @@ def gpu_trouble(index: int | None) -> str | None:
         if not torch.cuda.is_available():
             return f"the NVIDIA driver is too old for PyTorch {torch.__version__}, or is not running"
         try:
-            _try_kernels(torch.device("cuda", index))
+            _try_kernels(torch.device("cuda" if index is None else f"cuda:{index}"))
             free = torch.cuda.mem_get_info(index)[0]
         except RuntimeError as error:
             return f"GPU {index or 0} failed its trial ({str(error).strip().splitlines()[0]})"

@@ -76,10 +76,42 @@ def test_a_model_learned_within_batches_needs_no_batch_to_predict():
 @pytest.mark.parametrize("spelling", ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%y", "%b %d %Y"])
 def test_classes_that_were_scanned_one_after_the_other_get_no_verdict(spelling):
     arguments = flawed("clean", 2)
+    arguments["data"] = arguments["data"].take_samples(np.arange(80) > 6)
     days = arguments["data"].samples["label"].rank(method="first")
     dates = (pd.Timestamp("2020-01-01") + pd.to_timedelta(3 * days, "D")).dt.strftime(spelling)
     verdict = run(with_columns(arguments, **{"scan date:ch1": dates})).verdict
     assert not verdict.better_than_chance and verdict.headline.startswith("No verdict") and "scan date" in str(verdict)
+
+
+def test_plates_that_are_numbered_anew_at_each_site(rng):
+    frame, labels = deal(EXPRESSION, 0, rng)
+    site = np.arange(80) % 2
+    plate = site ^ labels ^ (np.arange(80) < 8)
+    shifted = frame + rng.normal(0, 0.5, (4, frame.shape[1]))[2 * site + plate]
+    study = run({"data": shifted, "label": labels}, samples=pd.DataFrame({"site": site, "plate": plate}, frame.index))
+    assert study.cohort.tied_batches == ["site", "plate"] and not study.verdict.better_than_chance
+
+
+def test_samples_of_unknown_batch_are_no_batch():
+    arguments = flawed("confounded_batch")
+    study = run(with_columns(arguments, batch=arguments["data"].samples["batch"].where(np.arange(80) % 3 > 0)))
+    assert study.cohort.unknown_batches == 27 and not study.verdict.better_than_chance
+
+
+def test_a_class_in_a_batch_of_its_own_is_named(rng):
+    labels = np.arange(80) % 3
+    study = run({"data": deal(EXPRESSION, 0, rng)[0], "label": labels}, batch=labels == 2)
+    assert "No batch holds 2 beside another class" in str(study.verdict)
+
+
+@pytest.mark.parametrize("gaps", [0, 0.25])
+def test_a_covariate_may_act_along_a_curve_or_be_missing(gaps, rng):
+    frame, age = deal(EXPRESSION, 0, rng)[0], rng.uniform(20, 80, 80)
+    bend = ((age - 50) / 17) ** 2
+    frame += np.outer(bend, rng.normal(0, 0.3, frame.shape[1]))
+    known = pd.Series(age, frame.index, name="age").mask(rng.random(80) < gaps)
+    study = run({"data": frame, "label": bend + rng.normal(0, 0.5, 80) > 1}, covariates=known)
+    assert not study.verdict.better_than_chance
 
 
 def test_a_balanced_batch_changes_no_figure_and_other_columns_are_listed():
@@ -107,7 +139,9 @@ def test_columns_that_describe_processing():
         "Batch,batch_id,seqBatch,PlateID,run,Lane,Sentrix_ID,flow_cell,scandate,Scan.Date,date,site,Center Name"
     )
     processing += ",Characteristics[batch],hybridization date:ch1,tissue_source_site,rna_extraction_day"
-    others = "tumor site,primary_site,date of death,date.cr,platelets,day,label,sample,id,age,lab_result"
+    processing += ",medical_center,seq_round,date_received,lib_prep_method,array_type,processing_group"
+    others = "CHIP_status,KIT,study_group,sample_type,germinal center,hospital stay"
+    others += ",tumor site,primary_site,date of death,date.cr,platelets,day,label,sample,id,age,lab_result"
     assert list(filter(describes_processing, f"{processing},{others}".split(","))) == processing.split(",")
 
 

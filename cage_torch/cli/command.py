@@ -84,7 +84,7 @@ def command(name: str, schema: type, task: Callable[[DictConfig], Any]) -> None:
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then hands errors on, in place of printing them.
     # Hydra 1.4 announces changes that come in 1.5, which is not installed with this release.
     warnings.filterwarnings("ignore", message=r"(?s).*Hydra 1\.5")
-    warnings.formatwarning = lambda message, *where: f"Warning: {message}\n"  # type: ignore[assignment]
+    warnings.formatwarning = lambda message, *where: f"Warning: {message}\n"
     sys.argv[1:] = [override for argument in sys.argv[1:] for override in overrides_of(argument)]
 
     # Mistakes in the task are caught inside it too, or Hydra would first print all its overrides.

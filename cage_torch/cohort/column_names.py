@@ -10,24 +10,26 @@ def _set(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-# Words that name a unit of processing wherever they stand.
+# Words that name a unit of processing wherever they stand, unless the column is a finding, as `CHIP_status` is.
 _PROCESSING = _set(
     "batch plate run lane chip flowcell slide sentrix beadchip scanner instrument sequencer machine platform operator "
-    "technician lot kit pool hybridization hybridisation laboratory lab facility tss institution institute charge lote"
+    "technician laboratory facility tss institution institute center centre hospital clinic"
 )
-# Words that do so only if nothing else in the name is foreign to the laboratory: a `scan date` but not a `death date`.
-_PLACES = _set("site center centre hospital clinic array protocol library cohort study dataset series experiment")
-_TIMES = _set("date datum fecha timestamp day month year week")
-_LABORATORY = _set(
-    "scan scanned scanning hyb hybridized processing processed process extraction extracted isolation prep "
-    "preparation sequencing sequenced seq assay amplification labeling labelling rna submission acquisition "
-    "collection recruitment recruiting enrolment enrollment clinical trial source sample microarray"
+_FINDINGS = _set("status mutation expression score level result count stay germinal death days")
+# The others do so only if nothing in the name is foreign to the laboratory: a `scan date`, but not a `death date`.
+_UNITS = _set("lab lot lote kit pool charge site array protocol library date datum fecha timestamp")
+_SOURCES = _set("cohort study dataset series experiment")  # but a `study group` is a label
+_STEPS = _set(
+    "scan scanned scanning hyb hybridized hybridization hybridisation processing processed process extraction "
+    "extracted isolation lib prep preparation sequencing sequenced seq assay amplification labeling labelling "
+    "submission acquisition collection sampling freeze frozen received receipt shipment microarray"
 )
+_WAYS = _set("day month year week method round version type group wave session")  # of a step or a unit
+_QUALIFIERS = _set("rna recruitment recruiting enrolment enrollment clinical trial source sample")
 _FILLERS = _set("id ids no nr num number name code of the characteristics comment factor value ch x")
+_OF_THE_LABORATORY = _PROCESSING | _UNITS | _SOURCES | _STEPS | _WAYS | _QUALIFIERS
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
-_KNOWN = sorted(
-    _PROCESSING | _PLACES | _TIMES | _LABORATORY | _FILLERS | {"seq", "flow", "cell"}, key=len, reverse=True
-)
+_KNOWN = sorted(_OF_THE_LABORATORY | _FINDINGS | _FILLERS, key=lambda word: (-len(word), word))
 _RUN_TOGETHER = re.compile("|".join(_KNOWN))
 
 
@@ -43,14 +45,15 @@ def _words(name: object) -> set[str]:
 
 def describes_processing(name: object) -> bool:
     words = _words(name)
-    if words & (_PROCESSING - {"lab", "lot", "kit", "charge", "pool"}) or words >= {"source", "site"}:
+    if "batch" in words:
         return True
-    if not words <= _PROCESSING | _PLACES | _TIMES | _LABORATORY:
+    if words & _FINDINGS or name == "KIT" or words == {"sample", "site"}:  # That site is a part of the body.
         return False
-    if words & _PROCESSING or words & {"date", "datum", "fecha", "timestamp"}:
+    if words & _PROCESSING or words >= {"source", "site"}:
         return True
-    # A bare `day` or `week` is a time point of the design, and a `sample site` is a part of the body.
-    return bool(words & _TIMES and words & _LABORATORY) or bool(words & _PLACES and words != {"sample", "site"})
+    if not words <= _OF_THE_LABORATORY:
+        return False
+    return bool(words & _UNITS or (words & _STEPS and words & _WAYS) or (words & _SOURCES and not words & _WAYS))
 
 
 _ENDPOINT = r"(os|pfs|pfi|dfs|dfi|dss|rfs|efs|dmfs|mfs|css|ttp|ttr|bcr|drfs|idfs)"

@@ -11,7 +11,7 @@ from cage_torch.errors import InputError, folded, pick, some
 # Each covariate's categories, or None for a numeric one.
 Encoding = Mapping[str, Sequence[str] | None]
 MOST_CATEGORIES = 50
-MOST_CODES = 8
+MOST_CODES = 8  # unless they count up from 0 or 1
 
 
 def learn_encoding(covariates: pd.DataFrame, categorical: Collection[str] = ()) -> Encoding:
@@ -36,7 +36,8 @@ def learn_encoding(covariates: pd.DataFrame, categorical: Collection[str] = ()) 
 
 def _are_codes(numbers: pd.Series) -> bool:
     """A few whole numbers that each recur may be plates as well as doses. Categories can stand for either."""
-    return 3 <= numbers.nunique() <= min(MOST_CODES, len(numbers) / 5) and bool((numbers % 1 == 0).all())
+    most = MOST_CATEGORIES if numbers.min() in (0, 1) and numbers.max() <= numbers.nunique() else MOST_CODES
+    return 3 <= numbers.nunique() <= min(most, len(numbers) / 5) and bool((numbers % 1 == 0).all())
 
 
 def column_names(encoding: Encoding) -> list[str]:

@@ -58,6 +58,8 @@ def comparisons_listing(study: Study) -> Listing | None:
     others = [entry for entry in study.entries if entry.role in (Role.RIVAL, Role.BASELINE)]
     if all(entry in (NO_GENES, TECHNICAL_ONLY) for entry in others):
         return None
+    if study.cohort.tied_batches:  # Against these, the batch would earn the credit.
+        others = [entry for entry in others if entry not in (NO_GENES, TECHNICAL_ONLY)]
     rows = []
     for entry in others:
         row = {"Against": entry.title}

@@ -55,7 +55,8 @@ def _batches(cohort: CohortSummary) -> str:
     if not cohort.tied_batches:
         return f"{found}; not tied to the outcome"
     tied = series([f"'{name}'" for name in cohort.tied_batches])
-    return f"{found}. The outcome is tied to {tied}, so samples are compared only within batches"
+    unknown = f", and the {cohort.unknown_batches:,} of no known batch with none" if cohort.unknown_batches else ""
+    return f"{found}. The outcome is tied to {tied}, so samples are compared only within batches{unknown}"
 
 
 def _size(samples: int, genes: int) -> str:

@@ -23,6 +23,7 @@ class Associations:
 
     def __init__(self, contrasts: np.ndarray, parts: np.ndarray) -> None:
         """`contrasts` is [samples, contrasts]. What differs between `parts` of the study does not count."""
+        self.contrasts, self.parts = contrasts, parts
         rng = generator((0,), Stream.PERMUTATION)
         self.samples = np.sort(rng.permutation(len(parts))[:MOST_SAMPLES])
         parts = parts[self.samples]
@@ -30,6 +31,10 @@ class Associations:
         order = np.vstack([np.arange(len(parts)), shuffles_within(parts, PERMUTATIONS, rng)])
         self.outcomes = centred[order.T].reshape(len(parts), -1)  # [samples, permutations × contrasts]
         self.total = max(np.square(centred).sum(), 1e-300)
+
+    def within(self, blocks: np.ndarray) -> "Associations":
+        """The same, but for what differs between these blocks too."""
+        return Associations(self.contrasts, crossed(self.parts, blocks))
 
     def of_categories(self, codes: np.ndarray) -> Association:
         codes = codes[self.samples]
@@ -45,6 +50,11 @@ class Associations:
         shares = np.square(projections).sum(0).reshape(PERMUTATIONS + 1, -1).sum(1) / self.total
         by_chance = shares[1:].mean()
         return Association(float((shares[0] - by_chance) / max(1 - by_chance, 1e-9)), p_value(shares[0], shares[1:]))
+
+
+def crossed(*codes: np.ndarray) -> np.ndarray:
+    """A number from 0 for each combination of these codes."""
+    return np.unique(np.column_stack(codes), axis=0, return_inverse=True)[1].ravel()
 
 
 def centred_within(values: np.ndarray, blocks: np.ndarray) -> np.ndarray:

@@ -137,6 +137,8 @@ def define_dataset(
     require_no_restatement(cohort, outcome.strata(targets), outcome.label)
     associations = Associations(outcome.contrasts(targets), validation.astype(int))
     batches = find_batches(cohort.samples, batch_names, groups, associations)
+    if question.batch is not None and (idle := [name for name in batch_names if name not in batches.levels]):
+        cohort = cohort.noting(f"Did not use {some(idle)} as a batch: it has one value, or no two patients share one.")
     encoding = learn_encoding(cohort.samples.loc[~validation, covariates], categorical=list(batches.levels))
     accounted_for = [outcome.label, *covariates, *patient_names, *batches.tied]
     return Dataset(

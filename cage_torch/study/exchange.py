@@ -13,6 +13,7 @@ from cage_torch.study.association import basis_of, centred_within, means_by
 from cage_torch.study.dataset import Dataset
 
 UNTIED_BATCHES = 0.125  # for each sample: allowing for more would cost more power than it buys
+STEPS, MOST_RANGES = 0.15, 20  # likewise, for all the ranges of numeric covariates; and for each one
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +38,7 @@ class Exchange:
         if dataset.covariates is not None:
             covariates = pd.DataFrame(dataset.covariates[samples])
             columns += [covariates.fillna(covariates.mean()).fillna(0).to_numpy(), covariates.isna().to_numpy()]
+            columns += _curves(covariates, int(STEPS * len(block)))
         if technical is not None:
             # Faint genes follow depth along a curve.
             ranks = pd.DataFrame(technical[samples]).rank(pct=True).to_numpy()
@@ -81,6 +83,20 @@ class Exchange:
         return values * torch.where(lengths > 1e-3, 1 / lengths, 0)
 
 
+def _curves(covariates: pd.DataFrame, most: int) -> list[np.ndarray]:
+    """Powers and ranges of each numeric covariate, since genes and outcome may both follow it along a curve."""
+    numeric = [column for _, column in covariates.items() if column.nunique() > 2]
+    ranges = min(MOST_RANGES, most // max(1, len(numeric)))
+    if ranges < 2:
+        return []
+    columns = []
+    for column in numeric:
+        standard = ((column - column.mean()) / column.std()).fillna(0).to_numpy()
+        columns.append(np.column_stack([standard**2, standard**3]))
+        columns.append(pd.get_dummies(np.ceil(ranges * column.rank(pct=True))).to_numpy(float))
+    return columns
+
+
 def _units(dataset: Dataset, samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each sample's unit, in order of first appearance, and each unit's block."""
     table = pd.DataFrame(
@@ -102,5 +118,9 @@ def _units(dataset: Dataset, samples: np.ndarray) -> tuple[np.ndarray, np.ndarra
     blocks["patient"] = table["patient"].where(mixed_patient, -1)
     blocks["batches"] = table["batch"].groupby(unit).transform("min")
     blocks["to"] = table["batch"].groupby(unit).transform("max")
+    if dataset.covariates is not None:
+        # A sample whose covariate is missing cannot be freed of it, so it trades with no other, unless most are so.
+        unknown = np.isnan(dataset.covariates[samples]).any(1)
+        blocks["alone"] = np.where(unknown & (unknown.mean() <= 0.5), unit, -1)
     block = blocks.groupby(list(blocks), sort=False).ngroup().to_numpy()
     return unit, block[np.unique(unit, return_index=True)[1]]

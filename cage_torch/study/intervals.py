@@ -88,6 +88,7 @@ class Bootstrap:
         half_width = self._half_width(model.by_draw[name] - other.by_draw[name], name)
         if not self.outcome.metrics[name].is_loss:  # Two models that make no mistake here may yet differ.
             half_width = max(half_width, 1 / self.sizes[name])
+            return found._replace(low=max(found.estimate - half_width, -1), high=min(found.estimate + half_width, 1))
         return found._replace(low=found.estimate - half_width, high=found.estimate + half_width)
 
     def _half_width(self, draws: np.ndarray, name: str) -> float:

@@ -32,6 +32,8 @@ class CohortSummary:
     batches: dict[str, int]  # how many there are, in each column that describes processing
     tied_batches: list[str]  # those of the columns that are tied to the outcome
     batch_exceptions: int  # scored samples that are not of their batch's commonest stratum
+    unknown_batches: int  # samples that a tied column does not place
+    confounded: list[str]  # the strata that share no batch with another
     tied_technical: list[str]  # the measures, such as depth, that go with the outcome
     predicting_columns: list[str]
     notes: list[str]

@@ -4,7 +4,7 @@ import numpy as np
 
 from cage_torch.model.covariates import encode
 from cage_torch.model.transform import Transform
-from cage_torch.study.batches import exceptions
+from cage_torch.study.batches import UNKNOWN, confounded_strata, exceptions
 from cage_torch.study.dataset import Dataset
 from cage_torch.study.record import CohortSummary
 from cage_torch.study.technical import Technical
@@ -13,6 +13,7 @@ from cage_torch.study.technical import Technical
 def summarise(dataset: Dataset, transform: Transform, technical: Technical | None) -> CohortSummary:
     cohort, batches, scored = dataset.cohort, dataset.batches, dataset.scored
     external = dataset.targets[dataset.validation]
+    names = dataset.outcome.stratum_names
     has_gaps = cohort.expression.sum().isnan()
     unknown = {
         name: int(np.isnan(encode(cohort.samples, {name: levels})).any(1).sum())
@@ -34,6 +35,8 @@ def summarise(dataset: Dataset, transform: Transform, technical: Technical | Non
         batches={str(name): int(count) for name, count in batches.levels.nunique().items()},
         tied_batches=batches.tied,
         batch_exceptions=exceptions(dataset.strata[scored], dataset.batch_numbers[scored]),
+        unknown_batches=int((batches.levels[batches.tied] == UNKNOWN).any(axis=1).sum()),
+        confounded=[names[each] for each in confounded_strata(dataset.strata[scored], dataset.batch_numbers[scored])],
         tied_technical=[] if technical is None else technical.tied,
         predicting_columns=dataset.predicting_columns,
         notes=list(cohort.notes),

@@ -108,9 +108,14 @@ def _confounded(study: Study, better: bool, ranking: Estimate) -> _Judgement | N
     if not cohort.tied_batches or (cohort.batch_exceptions >= needed and not pd.isna(ranking.estimate)):
         return None
     columns = series([f"'{name}'" for name in cohort.tied_batches])
+    cause = f"Only {plural(cohort.batch_exceptions, 'sample')} can be compared with another class in the same batch"
+    if cohort.confounded:
+        cause = f"No batch holds {series(cohort.confounded)} beside another class"
+    if 0 < len(cohort.confounded) < len(cohort.classes) - 1:
+        cause += f" ({option('data.classes')} can leave that out)"
     reason = (
-        f"Only {plural(cohort.batch_exceptions, 'sample')} can be compared with another class in the same batch, so "
-        "whatever separates the classes may be the processing. It takes batches that each hold several classes. If "
+        f"{cause}, so whatever separates the classes may be the processing. It takes batches that each hold "
+        f"several classes. If "
         f"{columns} does not describe processing, set {option('data.batch', 'none')}."
     )
     headline = f"No verdict: '{study.outcome.label}' cannot be told apart from {columns}"

@@ -59,7 +59,7 @@ class MatryoshkaExperiment(Experiment):
 
     def remarks(self, results: Results) -> list[str]:
         errors = _set_errors(results)
-        if not errors:
+        if not errors or pd.isna(list(errors.values())).any():
             return []
         vote = 1 - results.main.rows(results.tables["metrics"])["accuracy"].mean()
         each = ", ".join(f"{error:.2f}" for error in errors.values())
