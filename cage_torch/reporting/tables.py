@@ -58,6 +58,8 @@ def comparisons_listing(study: Study) -> Listing | None:
     others = [entry for entry in study.entries if entry.role in (Role.RIVAL, Role.BASELINE)]
     if all(entry in (NO_GENES, TECHNICAL_ONLY) for entry in others):
         return None
+    if study.cohort.tied_batches:  # Against these, the batch would earn the credit.
+        others = [entry for entry in others if entry not in (NO_GENES, TECHNICAL_ONLY)]
     rows = []
     for entry in others:
         row = {"Against": entry.title}
@@ -107,7 +109,8 @@ def genes_listing(study: Study) -> Listing | None:
         if study.verdict.better_than_chance
         else "The model was not shown to beat chance, so this list may be noise.",
         f"A tick marks a gene that passes on its own, at a false discovery rate of {LEVEL:.0%}; {passing:,} of all "
-        f"{len(study.genes):,} do. Direction is that of its expression.",
+        f"{len(study.genes):,} do. That allows for the same things as the test does. Direction is that of its "
+        f"expression.",
         "Contribution is a gene's share of all the genes' effects. Stability is how often it was among the top 50 as "
         "the training set changed; that can be high by chance.",
         study.account.gene_caveat,

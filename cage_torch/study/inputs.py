@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from cage_torch.cohort.cohort import Cohort
-from cage_torch.cohort.frames import cohort_of, with_annotations
-from cage_torch.errors import InputError, listed
+from cage_torch.cohort.frames import cohort_of, flat_ids, with_annotations
+from cage_torch.cohort.identifiers import match_samples
+from cage_torch.errors import InputError, listed, some
 from cage_torch.naming import option
 from cage_torch.outcomes.classes.labels import guess_label
 from cage_torch.study.dataset import Parts, select
@@ -39,7 +40,10 @@ class Inputs:
         if isinstance(samples, pd.DataFrame):
             self._annotate(samples, "`samples`")
         elif samples is not None:
-            raise InputError("`samples` must be a DataFrame or, if `data` has several cohorts, one for each.")
+            raise InputError(
+                "`samples` must be a DataFrame, indexed by sample ID, or one for each of several cohorts. `read_cohort` "
+                "takes a sheet's file."
+            )
 
     def cohort_column(self, given: Column | None) -> str | None:
         if not self.is_pooled:
@@ -66,6 +70,13 @@ class Inputs:
             return given
         values = _as_series(given, self.cohort, argument)
         name = values.name if isinstance(values.name, str) and values.name else argument
+        if argument in ("group", "patient"):
+            absent = match_samples(list(self.cohort.samples.index), list(flat_ids(values.index))) < 0
+            if absent.any() and not absent.all() and values.index.nlevels == 1:
+                raise InputError(
+                    f"The index of `{argument}` lacks {absent.sum():,} samples, which might belong with any other: "
+                    f"{some(self.cohort.samples.index[absent], 5)}."
+                )
         self._annotate(values.to_frame(name), f"`{argument}`", by_position=not isinstance(given, pd.Series))
         return name
 
@@ -76,7 +87,8 @@ class Inputs:
         is_values = isinstance(given, list | tuple) and len(given) == len(self.cohort.samples)
         if is_values or isinstance(given, pd.Series | np.ndarray):
             return listed(self.column(given, argument))
-        return [str(name) for name in (given if isinstance(given, pd.Index) else listed(given))]
+        items = list(given) if isinstance(given, pd.Index) else listed(given)
+        return [str(self.column(each, argument) if isinstance(each, pd.Series) else each) for each in items]
 
     def _annotate(self, columns: pd.DataFrame, what: str, *, by_position: bool = False) -> None:
         ids = self.cohort.samples.index
@@ -96,7 +108,7 @@ class Inputs:
         if len(self.part) > 1:
             raise InputError("`validation` takes one column and its value, such as {'site': 'Oslo'}.")
         cohort, chosen = select(self.cohort, *next(iter(self.part.items())))
-        return cohort, self.parts._replace(validation=chosen)
+        return cohort, self.parts._replace(validation=chosen, source=2 * self.parts.source + chosen)
 
 
 def _as_cohorts(data: Any) -> dict[str, Cohort]:

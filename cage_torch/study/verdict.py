@@ -18,6 +18,7 @@ from cage_torch.study.result import Study
 from cage_torch.wording import plural, series
 
 AGREEMENT = 0.05  # by how much the held-out ranking must exceed chance to bear a test out
+NEARLY = 0.75  # of the way to an interval that excludes chance
 ABOUT_AS_WELL = 0.85  # of the genes' margin over chance
 COMPELLING = 0.001  # the p-value that it takes to be believed beside a technical baseline that does as well
 
@@ -86,7 +87,9 @@ def _judge(study: Study) -> _Judgement:
         clear, agrees = gain.low > 0, gain.estimate > 0 or ranking.estimate > max(rival_ranking, outcome.chance)
     else:
         clear = ranking.low > outcome.chance
-        agrees = clear or ranking.estimate >= outcome.chance + AGREEMENT
+        # A model whose loss is no better than the null model's must rank nearly well enough to convince alone.
+        needed = AGREEMENT if gain.estimate > 0 else max(AGREEMENT, NEARLY * (ranking.estimate - ranking.low))
+        agrees = clear or ranking.estimate >= outcome.chance + needed
     significant = test.p_value <= LEVEL if test and test.permutations >= FEWEST_PERMUTATIONS else clear
     better = bool(significant and agrees)
 
@@ -99,7 +102,7 @@ def _judge(study: Study) -> _Judgement:
 
     scope = " within batches" * bool(cohort.tied_batches) + ", beyond the covariates" * bool(cohort.covariates)
     if significant and not better:
-        reason = "The genes are associated with the outcome, but this model's held-out figures do not bear that out."
+        reason = "The test suggests an association, but this model's held-out figures do not bear that out."
         return _Judgement(False, f"No better than chance{scope}, in held-out patients", (reason,))
     if not better:
         headline = f"The genes do no better than chance{scope}" if scope else "No better than chance"
@@ -118,9 +121,14 @@ def _confounded(study: Study, better: bool, ranking: Estimate) -> _Judgement | N
     if not cohort.tied_batches or (cohort.batch_exceptions >= needed and not pd.isna(ranking.estimate)):
         return None
     columns = series([f"'{name}'" for name in cohort.tied_batches])
+    cause = f"Only {plural(cohort.batch_exceptions, 'sample')} can be compared with another class in the same batch"
+    if cohort.confounded:
+        cause = f"No batch holds {series(cohort.confounded)} beside another class"
+    if 0 < len(cohort.confounded) < len(cohort.classes) - 1:
+        cause += f" ({option('data.classes')} can leave that out)"
     reason = (
-        f"Only {plural(cohort.batch_exceptions, 'sample')} can be compared with another class in the same batch, so "
-        "whatever separates the classes may be the processing. It takes batches that each hold several classes. If "
+        f"{cause}, so whatever separates the classes may be the processing. It takes batches that each hold "
+        f"several classes. If "
         f"{columns} does not describe processing, set {option('data.batch', 'none')}."
     )
     headline = f"No verdict: '{study.outcome.label}' cannot be told apart from {columns}"
