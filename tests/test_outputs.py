@@ -51,7 +51,7 @@ def test_a_run_stops_before_it_would_replace_a_users_file(name, cli, no_fitting,
 def test_a_run_replaces_its_own_files_until_the_user_changes_them(cli, tmp_path):
     (tmp_path / "scores.csv").write_text(MINE)
     cli(*RUN, "hydra.run.dir=.", "evaluation.permutations=2")
-    cli(*RUN, "hydra.run.dir=.", "report=false")
+    cli(*RUN, "hydra.run.dir=.", "report=false", "evaluation.permutations=0")
     assert not (tmp_path / "permutations.csv").exists() and not (tmp_path / "report.html").exists()
     (tmp_path / "run.json").unlink()  # as if it had been killed at the last moment
     cli(*RUN, "hydra.run.dir=.", "report=false")
@@ -78,6 +78,13 @@ def test_the_other_commands_keep_what_is_not_theirs(cli, tmp_path):
     for _ in range(2):
         cli(*PREDICT, "data.samples=sheet.csv", "out=q.tsv")
         cli("convert", "data.path=expr.csv")
+
+
+def test_a_report_that_was_edited_is_kept(cli, tmp_path):
+    cli(*RUN, "hydra.run.dir=study")
+    page = tmp_path / "study" / "report.html"
+    page.write_text(page.read_text(encoding="utf-8").replace("<h2>", "<h2>Our "), encoding="utf-8")
+    assert "report.html" in cli("report", "path=study", fails=True)
 
 
 def test_python_follows_the_same_rule(planted, tmp_path):

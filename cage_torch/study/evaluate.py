@@ -82,6 +82,7 @@ def evaluate(
         permutations: how often to refit everything on shuffled labels, or 0 for no test. By default, a quicker and
             steadier test is made, which fits nothing.
         repeats, scheme, folds, test_fraction: the plan, where it is not the experiment's usual one.
+            `folds` is for the scheme "cv", and `test_fraction` for "holdout".
         seed: draws the splits and the subsets.
         samples: further annotations, indexed by sample ID. For several cohorts, one table or a list.
         classes: the classes to keep.
@@ -184,6 +185,8 @@ def evaluate(
 
 def _experiment(wanted: str | Experiment, settings: Mapping[str, Any] | None) -> Experiment:
     chosen = wanted if isinstance(wanted, Experiment) else EXPERIMENTS[pick(wanted, EXPERIMENTS, "experiment")]()
+    if not isinstance(settings, Mapping | None):
+        raise InputError("`model` takes the experiment's settings, as a dict. Your own classifier goes in `compare`.")
     known, what = [each.name for each in fields(chosen)], f"setting of the experiment {chosen.name} named"
     return replace(chosen, **{pick(name, known, what): value for name, value in (settings or {}).items()})
 
