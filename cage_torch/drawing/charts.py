@@ -36,7 +36,8 @@ def forest_picture(title: str, reading: str, rows: pd.DataFrame, axis: str, chan
         axes.hlines(places, rows["low"], rows["high"], color=[BLUE] * (len(rows) - 1) + [ORANGE])
         axes.plot(rows["estimate"].iloc[:-1], places[:-1], "s", color=BLUE, clip_on=False)
         axes.plot(rows["estimate"].iloc[-1:], places[-1:], "D", color=ORANGE, clip_on=False)
-        axes.set_yticks(places, [short(name, 22) for name in rows.index])
+        # Cohorts' names often differ only at the end.
+        axes.set_yticks(places, [name if len(name) <= 22 else f"{short(name, 14)}{name[-8:]}" for name in rows.index])
         axes.set(xlabel=axis, ylim=(len(rows) - 0.5, -0.5))
 
     return picture(title, reading, draw, height=max(3.5, 0.6 + 0.22 * len(rows)))

@@ -266,6 +266,8 @@ class Model:
         )
         few, strata = surveyed(raw, np.arange(len(raw)), predicted.argmax(1))
         said = f"Aligned {len(raw):,} samples to the training scale, gene by gene. {mix.assumption}"
+        if mix.shares is not None and handling.prevalence is None:
+            said += f" That assumes that no class is absent. If you know the mix, set {handling.option('prevalence')}."
         return replace(
             self,
             predictor=predictor,

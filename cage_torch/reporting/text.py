@@ -25,7 +25,7 @@ def cohort_facts(cohort: CohortSummary, outcome: Outcome) -> dict[str, str]:
     heading, counts = outcome.describe(cohort.classes)
     facts = {"Cohort": f"{cohort.name}, {_size(sum(cohort.classes.values()), cohort.genes)}", heading: counts}
     if cohort.cohorts:
-        sizes = ", ".join(f"{name} {size:,}" for name, size in cohort.cohorts.items())
+        sizes = ", ".join(f"{name} ({size:,})" for name, size in cohort.cohorts.items())
         facts["Cohorts"] = f"{sizes}; each is left out in turn. The model has the scale of {cohort.reference_cohort}"
     if cohort.validation_classes:
         size = plural(sum(cohort.validation_classes.values()), "more sample")

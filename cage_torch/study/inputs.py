@@ -41,8 +41,8 @@ class Inputs:
             self._annotate(samples, "`samples`")
         elif samples is not None:
             raise InputError(
-                "`samples` must be a DataFrame, indexed by sample ID, or one for each of several cohorts. `read_cohort` "
-                "takes a sheet's file."
+                "`samples` must be a DataFrame, indexed by sample ID, or one for each of several cohorts. "
+                "`read_cohort` takes a sheet's file."
             )
 
     def cohort_column(self, given: Column | None) -> str | None:

@@ -30,7 +30,7 @@ def pool(cohorts: Mapping[str, Cohort]) -> tuple[Cohort, Parts]:
     stacked = _stack([_marked(cohort, repeated, cohort.name) for cohort in named])
     sources = ", ".join(filter(None, (cohort.origin.get("source") for cohort in cohorts.values())))
     source = np.repeat(np.arange(len(named)), [len(cohort.samples) for cohort in named])
-    origin = {"name": " + ".join(cohorts), "source": sources}
+    origin = {"name": " + ".join(cohorts) if len(cohorts) <= 3 else f"{len(cohorts)} cohorts", "source": sources}
     return replace(stacked, origin=origin), Parts(np.zeros(len(ids), bool), source, ids)
 
 

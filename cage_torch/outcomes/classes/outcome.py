@@ -111,8 +111,7 @@ class Classes(Outcome):
             shares, sd = mix.estimate_shares(scores, training)
             assumption = (
                 f"Its case mix is estimated from the scores as {self._mix_text(shares)}, give or take "
-                f"{max(1, 200 * sd.max()):.0f} points; training had {self._mix_text(training)}. That assumes that "
-                "every class is present. If you know the mix, give it as the prevalence."
+                f"{max(1, 200 * sd.max()):.0f} points; training had {self._mix_text(training)}."
             )
         else:
             given = mix.given_shares(prevalence, self.stratum_names)
