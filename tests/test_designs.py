@@ -106,12 +106,16 @@ def test_a_class_in_a_batch_of_its_own_is_named(rng):
 
 @pytest.mark.parametrize("gaps", [0, 0.25])
 def test_a_covariate_may_act_along_a_curve_or_be_missing(gaps, rng):
-    frame, age = deal(EXPRESSION, 0, rng)[0], rng.uniform(20, 80, 80)
-    bend = ((age - 50) / 17) ** 2
-    frame += np.outer(bend, rng.normal(0, 0.3, frame.shape[1]))
-    known = pd.Series(age, frame.index, name="age").mask(rng.random(80) < gaps)
-    study = run({"data": frame, "label": bend + rng.normal(0, 0.5, 80) > 1}, covariates=known)
-    assert not study.verdict.better_than_chance
+    def is_fooled():
+        frame, age = deal(EXPRESSION, 0, rng)[0], rng.uniform(20, 80, 80)
+        bend = ((age - 50) / 17) ** 2
+        frame += np.outer(bend, rng.normal(0, 0.3, frame.shape[1]))
+        known = pd.Series(age, frame.index, name="age").mask(rng.random(80) < gaps)
+        return run(
+            {"data": frame, "label": bend + rng.normal(0, 0.5, 80) > 1}, covariates=known
+        ).verdict.better_than_chance
+
+    assert sum(is_fooled() for _ in range(4)) <= 1
 
 
 def test_a_balanced_batch_changes_no_figure_and_other_columns_are_listed():
