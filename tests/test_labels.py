@@ -11,7 +11,10 @@ EVENTS = (
     "relapse/event-free, tumor/adjacent, HCC/Adjacent liver, SLE/HC, sepsis/healthy, infected/uninfected, yes/no, "
     "Y/N, True/False, ER+/ER-, pos/neg, mutant/WT, tumour/non-tumour, NSCLC/normal, non-small cell cancer/control, "
     "nonsurvivor/survivor, Non-survivor/Survivor, smoker/nonsmoker, abnormal/normal, metastasis/M0, poor/good, "
-    "N1/N0, M1/M0, 10/9, 1/-1, ALL/AML, BCR-ABL/NEG, drug/DMSO, neuroblastoma/benign, resistant/sensitive"
+    "N1/N0, M1/M0, 10/9, 1/-1, ALL/AML, BCR-ABL/NEG, drug/DMSO, neuroblastoma/benign, resistant/sensitive, "
+    "Non-Hodgkin lymphoma/reactive node, Non-alcoholic steatohepatitis/steatosis, non-small cell lung cancer/COPD, "
+    "small cell cancer/non-small cell cancer, UC/Non-IBD, COVID-19/non-COVID-19, ulcerative colitis/Non-inflamed, "
+    "pCR/RD, pCR/non-pCR, pCR/nonpCR, Parkinson/CTR, PD/CON, Preeclampsia/Normotensive, T2D/NGT, psoriasis/Uninvolved"
 )
 
 

@@ -109,7 +109,7 @@ def test_the_sample_column_is_chosen_by_evidence(ending, file):
     wide = COUNTS.T.set_axis([*GENES[:10], "GC", "TP53"], axis=1).reset_index(drop=True)
     margin = pd.DataFrame({"X": [1, 2, 3, 4], "arm": ["x", "y"] * 2, "mouse": IDS})
     read = read_cohort(file(pd.concat([margin, wide], axis=1), f"a.{ending}"))
-    assert list(read.samples.index) == IDS and list(read.samples) == ["arm"] and list(read.genes) == list(wide)
+    assert list(read.samples.index) == IDS and list(read.samples) == ["arm", "mouse"] and list(read.genes) == list(wide)
     numbered = read_cohort(file(wide.assign(sample_id=[501, 502, 504, 503]), f"b.{ending}"))
     assert list(numbered.samples.index) == ["501", "502", "504", "503"] and list(numbered.genes) == list(wide)
     unnamed = read_cohort(file(wide, f"c.{ending}"))

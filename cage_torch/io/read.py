@@ -98,8 +98,10 @@ def read_cohort(
     )
     with plain_errors(source):
         cohort = _read_matrix(numbers, kind, clues)
-    if sheet is not None and id_column is not None and folded(id_column) != folded(cohort.samples.index.name):
-        sheet = replace(sheet, id_column=id_column)
+    if sheet is not None:
+        sheet = replace(sheet, matrix_column=str(cohort.samples.index.name or ""))
+        if id_column is not None and folded(id_column) != folded(sheet.matrix_column):
+            sheet = replace(sheet, id_column=id_column)
     if kind == "hdf5" and sheet_path is None:
         return cohort
     if sheet_path is not None and sheet is None:
@@ -109,7 +111,7 @@ def read_cohort(
         origin = {"name": unpacked_name(source).stem, "source": source.name}
         cohort = replace(tidy(cohort, source, known_genes), origin=origin)
     if sheet is not None:
-        cohort = sheet.annotate(cohort)
+        cohort = sheet.annotate(cohort, is_settled=id_column is not None)
         _require_usable(cohort.samples, label)
     return replace(cohort, samples=typed(cohort.samples))
 
@@ -140,16 +142,16 @@ def _read_matrix(numbers: Numbers, kind: str, clues: Clues) -> Cohort:
         case "gct":
             return read_gct(numbers, clues)
         case "parquet":
-            return lay_out(parquet_grid(numbers, clues.named_keys), clues)
+            return lay_out(parquet_grid(numbers, clues.text_keys), clues)
         case "workbook":
             block, notes = read_worksheet(path, of_numbers=True)
             try:
-                return lay_out(read_grid(iter([block]), numbers, clues.named_keys), clues).noting(*notes)
+                return lay_out(read_grid(iter([block]), numbers, clues.text_keys), clues).noting(*notes)
             except InputError as error:
                 raise InputError(" ".join([str(error), *notes])) from error
         case _:
             blocks = text_blocks(filled_lines(lines_of(path), path))
-            return lay_out(read_grid(blocks, numbers, clues.named_keys), clues)
+            return lay_out(read_grid(blocks, numbers, clues.text_keys), clues)
 
 
 def _read_sheet(path: Path, id_column: str | None, shares_workbook: bool) -> Sheet:

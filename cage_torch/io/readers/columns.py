@@ -55,6 +55,11 @@ class Column:
         return min(numbers) <= 1 and max(numbers) - min(numbers) == len(numbers) - 1
 
     @cached_property
+    def counts_in_order(self) -> bool:
+        """Whether it counts the rows from the top. IDs that run from 1 in another order are no row's number."""
+        return self.is_counter and (not self.is_whole or bool((np.diff(np.array(self.cells, float)) == 1).all()))
+
+    @cached_property
     def is_rising(self) -> bool:
         """Whether it holds whole numbers that rise all the way, as no measurement would."""
         whole = self.is_whole and self.is_unique and len(self.cells) > 7

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from cage_torch.cohort import vocabulary
+from cage_torch.cohort import annotation_words, vocabulary
 from cage_torch.cohort.patients import may_name_patients
 from cage_torch.errors import InputError, some
 from cage_torch.io.readers.numbers import Numbers
@@ -18,6 +18,7 @@ from cage_torch.io.readers.numbers import Numbers
 # `V1` and `1` name row numbers only in the first column. Elsewhere they are R's names for samples or genes.
 _ANNOTATIONS = vocabulary.GENE_ANNOTATION | vocabulary.SAMPLE_ANNOTATION | vocabulary.ANY_ID | vocabulary.ROW_NAMES
 _ANNOTATIONS -= {"", "1", "v1", "x1"}
+ID_ENDINGS = ("id", "no", "nr", "num", "number", "code")
 
 
 class TextRow(NamedTuple):
@@ -43,6 +44,19 @@ class Grid:
     @property
     def path(self) -> Path:
         return self.numbers.path
+
+    def without_columns(self, places: Sequence[int]) -> "Grid":
+        """The grid without these numeric columns."""
+        if not places:
+            return self
+        kept = np.setdiff1d(np.arange(len(self.names)), places)
+        return replace(
+            self,
+            names=[self.names[place] for place in kept],
+            values=self.values[:, kept],
+            text_places=np.searchsorted(kept, self.text_places).tolist(),
+            text_rows=[row._replace(cells=[row.cells[place] for place in kept]) for row in self.text_rows],
+        )
 
     def with_numbers(self, places: Sequence[int]) -> "Grid":
         """The grid with these text columns among the numbers, where they stood in the file."""
@@ -78,13 +92,14 @@ class Grid:
 def is_annotation(name: str, also: Collection[str]) -> bool:
     """Whether a column is to be kept as text for its name, until it is known what the table's columns are."""
     key = vocabulary.key(name)
-    return key in _ANNOTATIONS or key in also or names_people(key)
+    return key in _ANNOTATIONS or key in also or names_people(key) or annotation_words.locates_genes(name)
 
 
 def names_people(key: str) -> bool:
     """Whether a name is like `donor_id`, rather than the name of one sample, such as `donor_7`."""
-    numbered = key.endswith(("id", "no", "number", "code")) and may_name_patients(key)
-    return numbered or key in ("patient", "subject", "donor", "individual", "participant")
+    if key.endswith(ID_ENDINGS):
+        return may_name_patients(key) or key.startswith(("sample", "specimen", "record", "study"))
+    return key in ("patient", "subject", "donor", "individual", "participant", "case", "mouse", "animal")
 
 
 def distinct_names(names: Sequence[str]) -> list[str]:

@@ -13,6 +13,7 @@ from cage_torch.errors import InputError
 from cage_torch.io.readers.clues import Clues
 from cage_torch.io.readers.columns import Column, columns_of
 from cage_torch.io.readers.files import on_disk
+from cage_torch.io.readers.grid import names_people
 from cage_torch.io.readers.id_columns import choose_gene_column, choose_sample_column
 from cage_torch.io.readers.parquet import spelled
 
@@ -37,7 +38,11 @@ def read_h5ad(path: Path, clues: Clues) -> Cohort:
     index = Column("gene", "var_names", list(map(str, var.index)))
     genes = choose_gene_column([index, *columns_of(spelled(var))], [], clues, path)
     index = Column("", "obs_names", list(map(str, obs.index)))
-    named = [each for each in columns_of(spelled(obs)) if each.key in vocabulary.SAMPLE_ID | clues.named_keys]
+    named = [
+        each
+        for each in columns_of(spelled(obs))
+        if each.key in vocabulary.SAMPLE_ID | clues.named_keys or (index.is_whole and names_people(each.key))
+    ]
     ids = choose_sample_column([index, *(each for each in named if each.is_unique)], clues, path)
     note = f"Gene IDs are from '{genes.title}', and sample IDs from '{ids.title}'."
     return Cohort(values, pd.Index(genes.cells), spelled(obs).set_axis(pd.Index(ids.cells)), notes=(note,))

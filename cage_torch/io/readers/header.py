@@ -46,7 +46,10 @@ def find_header(rows: Rows) -> Header | None:
     if place - 1 in places and _is_commented_header(rows[place - 1], rows[place]):
         place -= 1
     names = _names(rows[place], [row for row in rows[place + 1 :] if len(row) == width], width)
-    above = [rows[each] for each in plain if each < place and len(rows[each]) == len(names) > 3]
+    labelled = [
+        each for each in range(place) if filled[each] > 2 and key(rows[each][0]) in vocabulary.SAMPLE_ANNOTATION
+    ]
+    above = [rows[each] for each in sorted({*plain, *labelled}) if each < place and len(rows[each]) == len(names) > 3]
     return Header(names, place + 1, above)
 
 

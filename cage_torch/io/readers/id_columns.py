@@ -29,7 +29,7 @@ class _Claim(IntEnum):
 
 
 def _claim(column: Column, is_first: bool, others: Sequence[str]) -> _Claim:
-    named = column.key in vocabulary.GENE_ID
+    named = column.key in vocabulary.GENE_ID or ("entrez" in column.key and column.is_whole)
     vaguely_named = column.key in vocabulary.VAGUE_ID or (is_first and column.key in vocabulary.SAMPLE_ID)
     unnamed = is_first and column.key in vocabulary.ROW_NAMES and not column.is_named_like(others)
     repeats = len(column.filled) / max(1, column.distinct)
@@ -65,6 +65,8 @@ def choose_gene_column(columns: list[Column], samples: Sequence[str], clues: Clu
     # Counts and row numbers match a model's Entrez IDs here and there, and must never outdo real IDs by that.
     real = [column for column in candidates if claims[column] > _Claim.COUNTER]
     known = {column: clues.count_known(column.cells) for column in real or columns}
+    if len(real) > 1 and max(known.values()) == 0:
+        known = {column: clues.count_translated(column.cells) for column in real}
     if real and max(known.values()) > 0:
         candidates = [column for column in real if known[column] >= 0.9 * max(known.values())]
         return max(candidates, key=lambda column: (known[column], claims[column]))
@@ -117,11 +119,25 @@ def could_name_samples(column: Column, is_first: bool, genes: Sequence[str], clu
         return False
     if column.key in vocabulary.VAGUE_ID or names_people(column.key):
         return True
-    if not is_first or column.key in vocabulary.SAMPLE_ANNOTATION or vocabulary.gene_likeness([column.name]) > 0:
-        return column.is_counter and column.key in vocabulary.ROW_NAMES
     like_a_symbol = column.name.isupper() and not column.name.endswith("ID") and column.key not in vocabulary.ROW_NAMES
+    is_trait = column.key in vocabulary.SAMPLE_ANNOTATION
+    if clues.sheet and clues.sheet.has_same_ids(column) and not is_trait and (column.is_counter or not like_a_symbol):
+        return True
+    if not is_first or is_trait or vocabulary.gene_likeness([column.name]) > 0:
+        return column.is_counter and column.key in vocabulary.ROW_NAMES
     listed = clues.sheet is not None and clues.sheet.share(column.cells) > 0.9
     return not like_a_symbol or listed or column.is_rising or column.is_counter
+
+
+def _counts_rows(column: Column) -> bool:
+    if column.may_be_row_numbers:
+        return column.is_counter
+    return column.counts_in_order and column.key not in vocabulary.SAMPLE_ID - {"id"}
+
+
+def _is_outranked(column: Column, ids: Column) -> bool:
+    """Whether the names say that one column numbers the rows, and that the other holds IDs."""
+    return column.may_be_row_numbers and (ids.key in vocabulary.SAMPLE_ID or names_people(ids.key))
 
 
 def choose_sample_column(candidates: list[Column], clues: Clues, path: Path) -> Column:
@@ -134,18 +150,26 @@ def choose_sample_column(candidates: list[Column], clues: Clues, path: Path) -> 
     sheet = clues.sheet
     share = {column: sheet.share(column.cells) if sheet else 0 for column in candidates}
 
+    listed = [column for column in candidates if share[column] > max(share.values()) / 2]
+    # A filtered or sorted table's row numbers look like any other numbers, but for their want of a name.
+    in_both = [column for column in candidates if sheet and sheet.has_same_ids(column)]
+    if in_both:
+        listed = in_both + [column for column in listed if column not in in_both and not column.may_be_row_numbers]
+
     def merit(column: Column) -> tuple[bool, ...]:
-        listed = share[column] > max(share.values()) / 2
-        counts_rows = column.is_counter and column.key not in vocabulary.SAMPLE_ID - {"id"}
+        is_listed, counts_rows = column in listed, _counts_rows(column)
         named = column.key in vocabulary.SAMPLE_ID or column.style < 0 or not (column.key or column.is_numeric)
         named = named and 2 * column.distinct > len(column.cells)
         plain = column.is_unique and not column.is_prose and not column.may_be_row_numbers
-        return listed and not counts_rows, named and not counts_rows, plain and not counts_rows, listed
+        grounds = [ground and not counts_rows for ground in (is_listed, named, plain)]
+        return *grounds, is_listed, counts_rows and not column.may_be_row_numbers
 
     best = max(candidates, key=merit)
-    for rival in candidates:
-        tied = rival is not best and merit(rival) == merit(best) and merit(best)[0]
-        if sheet and tied and sheet.disagree(best.cells, rival.cells):
+    for rival in listed:
+        tied = merit(rival) == merit(best) and merit(best)[0]
+        # Numbers match by accident, so one column of them never overrules another.
+        both_numbers = best.is_whole and rival.is_whole and not _is_outranked(rival, best)
+        if sheet and rival is not best and (tied or both_numbers) and sheet.disagree(best.cells, rival.cells):
             raise InputError(
                 f"In {path}, the columns '{best.title}' and '{rival.title}' both hold IDs that {sheet.path.name} "
                 f"lists, for different samples. Name the right one, as in {option('data.id_column', best.title)}."

@@ -6,11 +6,14 @@ import numpy as np
 import pandas as pd
 
 from cage_torch.cohort import vocabulary
+from cage_torch.cohort.annotation_words import locates_genes
 from cage_torch.cohort.cohort import Cohort
 from cage_torch.cohort.patients import may_name_patients
 from cage_torch.errors import InputError, some
 from cage_torch.io.readers.clues import Clues
 from cage_torch.io.readers.columns import Column, columns_of, named_columns
+from cage_torch.io.readers.control_probes import without_control_probes
+from cage_torch.io.readers.gene_facts import gene_facts
 from cage_torch.io.readers.grid import Grid, names_people
 from cage_torch.io.readers.id_columns import choose_gene_column, choose_sample_column, could_name_samples
 from cage_torch.io.readers.long_table import widened
@@ -18,6 +21,9 @@ from cage_torch.io.readers.measures import one_measure, with_measures_in_names
 from cage_torch.io.readers.numbers import LAST_CYCLE
 from cage_torch.io.readers.orientation import genes_are_rows
 from cage_torch.naming import option
+
+# What is left out is named in full, so that a sample among it would be seen.
+MOST_NAMED = 40
 
 
 def lay_out(grid: Grid, clues: Clues) -> Cohort:
@@ -72,8 +78,17 @@ def _genes_in_rows(grid: Grid, columns: list[Column], clues: Clues) -> Cohort:
     samples = [] if grid.text_is_stated else samples
     grid = grid.with_numbers([columns.index(column) for column in samples])
     notes = [f"Gene IDs are from the column '{chosen.title}'."]
-    if left_out := [column.title for column in columns if column is not chosen and column not in samples]:
-        notes.append(f"Left out columns that describe genes: {some(left_out)}.")
+    left_out = [column.title for column in columns if column is not chosen and column not in samples]
+    facts = [] if grid.text_is_stated else gene_facts(grid.names, grid.values, left_out, clues)
+    if len(facts) == len(grid.names):
+        raise InputError(
+            f"{grid.path} holds no expression values: its columns of numbers ({some(grid.names)}) describe genes. "
+            "Give the table that has a column for each sample."
+        )
+    left_out += [grid.names[place] for place in facts]
+    grid = grid.without_columns(facts)
+    if left_out:
+        notes.append(f"Left out columns that describe genes: {some(left_out, MOST_NAMED)}.")
 
     header, *rows = named_columns([("", grid.names), *((row.name, row.cells) for row in grid.text_rows)])
     # Beside a header that tells the samples apart, other IDs are only annotations, unless the sheet needs them.
@@ -85,7 +100,8 @@ def _genes_in_rows(grid: Grid, columns: list[Column], clues: Clues) -> Cohort:
         rows = rows if header.is_counter else [Column("", columns[0].title, header.cells), *rows]
     kept = {row.title: row.cells for row in rows if _is_worth_keeping(row, ids)}
     annotations = pd.DataFrame(kept, pd.Index(ids.cells, name=ids.title), dtype=object)
-    return Cohort(grid.values.T, pd.Index(genes), annotations, notes=(*grid.notes, *notes))
+    cohort = Cohort(grid.values.T, pd.Index(genes), annotations, notes=(*grid.notes, *notes))
+    return without_control_probes(cohort, columns, clues)
 
 
 def _is_a_sample(column: Column, is_listed: bool, is_first: bool, samples: list[str]) -> bool:
@@ -95,7 +111,7 @@ def _is_a_sample(column: Column, is_listed: bool, is_first: bool, samples: list[
         return False
     if is_listed or not column.is_numeric:
         return is_listed
-    described = column.key in vocabulary.GENE_ANNOTATION | vocabulary.VAGUE_ID
+    described = column.key in vocabulary.GENE_ANNOTATION | vocabulary.VAGUE_ID or locates_genes(column.name)
     return bool(column.key) and not (described or column.is_counter or column.is_rising)
 
 
@@ -112,7 +128,7 @@ def _is_worth_keeping(column: Column, ids: Column | None) -> bool:
 
 def _genes_in_columns(grid: Grid, columns: list[Column], clues: Clues) -> Cohort:
     """Text columns describe samples, but for numeric ones that turn out to be genes, such as `GC`."""
-    grid, columns = _without_rows_about_genes(grid, columns)
+    grid, columns = _without_rows_about_genes(grid, columns, clues)
     candidates = [
         column
         for column in columns
@@ -152,7 +168,8 @@ def _genes_in_columns(grid: Grid, columns: list[Column], clues: Clues) -> Cohort
     if left_out := [row.title for row in rows if row is not gene_ids]:
         notes.append(f"Left out rows that hold text in place of numbers: {some(left_out)}.")
     samples = pd.DataFrame(kept, pd.Index(ids, name=chosen and chosen.title), dtype=object)
-    return Cohort(grid.values, pd.Index(gene_ids.cells), samples, notes=(*grid.notes, *notes))
+    cohort = Cohort(grid.values, pd.Index(gene_ids.cells), samples, notes=(*grid.notes, *notes))
+    return without_control_probes(cohort, [header, *rows], clues)
 
 
 def _is_known_as_ids(column: Column, clues: Clues) -> bool:
@@ -161,12 +178,16 @@ def _is_known_as_ids(column: Column, clues: Clues) -> bool:
     return named or listed or column.style < 0 or (column.is_unique and not column.is_prose)
 
 
-def _without_rows_about_genes(grid: Grid, columns: list[Column]) -> tuple[Grid, list[Column]]:
+def _without_rows_about_genes(grid: Grid, columns: list[Column], clues: Clues) -> tuple[Grid, list[Column]]:
     """Rows such as `Length`, `Entrez` or `Total` hold numbers, but are not samples."""
-    about_genes = np.array([vocabulary.key(cell) in vocabulary.GENE_ANNOTATION for cell in columns[0].cells])
-    if not about_genes.any() or not columns[0].is_unique:
+    if not columns[0].is_unique or columns[0].is_numeric:
         return grid, columns
-    grid.notes.append(f"Left out rows that describe genes: {some(np.array(columns[0].cells)[about_genes])}.")
+    names = np.array(columns[0].cells, object)
+    about_genes = np.array([vocabulary.key(name) in vocabulary.GENE_ANNOTATION for name in names])
+    about_genes[gene_facts(columns[0].cells, grid.values.T, [], clues)] = True
+    if not about_genes.any():
+        return grid, columns
+    grid.notes.append(f"Left out rows that describe genes: {some(names[about_genes], MOST_NAMED)}.")
     grid.values, grid.text = grid.values[~about_genes], grid.text[~about_genes]
     return grid, columns_of(grid.text)
 

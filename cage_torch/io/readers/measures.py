@@ -51,6 +51,11 @@ def is_measure(name: str) -> bool:
     return _rank(name) < len(_MEASURES)
 
 
+def is_quality(name: str) -> bool:
+    """Whether a column rates one sample's values, as `K1.Detection Pval` does."""
+    return bool(re.fullmatch(_QUALITY, _plain(_sample_and_measure(name)[1])))
+
+
 def are_measures(names: Sequence[str], wanted: str | None) -> bool:
     """Whether these columns are measures of one sample, rather than samples."""
     if len(names) > 30:

@@ -10,14 +10,14 @@ import pandas as pd
 import pyarrow.compute as pc
 
 from cage_torch.cohort import vocabulary
-from cage_torch.cohort.annotations import as_categories, one_cell
+from cage_torch.cohort.annotations import as_categories, as_text, one_cell
 from cage_torch.cohort.cohort import MAX_SAMPLES, Cohort
-from cage_torch.cohort.identifiers import match_samples
+from cage_torch.cohort.identifiers import bare_name, match_samples
 from cage_torch.cohort.patients import may_name_patients
 from cage_torch.errors import InputError, pick, some
 from cage_torch.io.readers.cells import Block
 from cage_torch.io.readers.columns import Column
-from cage_torch.io.readers.grid import distinct_names
+from cage_torch.io.readers.grid import distinct_names, names_people
 from cage_torch.io.readers.header import find_header
 from cage_torch.naming import option
 
@@ -65,6 +65,20 @@ class Sheet:
     path: Path
     table: pd.DataFrame  # text
     id_column: str | None = None  # found from the matrix's IDs unless it is given
+    matrix_column: str = ""  # what the matrix calls its sample IDs, once it is read
+
+    @cached_property
+    def numeric_ids(self) -> dict[str, Column]:
+        """The named columns of whole numbers that hardly repeat, by their keys."""
+        varied = [self._column(name) for name, count in self._distinct.items() if 2 * count > len(self.table)]
+        return {column.key: column for column in varied if column.is_whole and column.key not in vocabulary.ROW_NAMES}
+
+    def has_same_ids(self, column: Column) -> bool:
+        """Whether the sheet has a column of this name too, with much the same numbers in it."""
+        ours = self.numeric_ids.get(column.key)
+        if ours is None:
+            return False
+        return 2 * (match_samples(column.cells, ours.cells) >= 0).sum() > min(column.distinct, ours.distinct)
 
     def share(self, ids: Sequence[str]) -> float:
         """About what share of these IDs the sheet's best column has."""
@@ -116,7 +130,9 @@ class Sheet:
         found = {name: int((rows >= 0).sum()) for name, rows in joins.items()}
 
         def merit(name: str) -> tuple[bool, int, int, bool]:
-            named = columns[name].key in vocabulary.SAMPLE_ID and found[name] > len(ids) / 2
+            key = columns[name].key
+            as_in_matrix = key == vocabulary.key(self.matrix_column) and key not in vocabulary.ROW_NAMES
+            named = (key in vocabulary.SAMPLE_ID or as_in_matrix) and found[name] > len(ids) / 2
             return named, found[name], int(self.table[name].drop_duplicates().isin(ids).sum()), bool(columns[name].key)
 
         best = max(joins, key=merit)
@@ -153,14 +169,19 @@ class Sheet:
                     f"numbers are the IDs, set {option('data.id_column', column.title)}."
                 )
 
-    def annotate(self, cohort: Cohort) -> Cohort:
-        """Add the sheet's columns to the cohort's own. Samples that it lacks get empty cells."""
+    def annotate(self, cohort: Cohort, is_settled: bool = False) -> Cohort:
+        """Add the sheet's columns to the cohort's own. Samples that it lacks get empty cells.
+
+        The join `is_settled` if the user named its column.
+        """
         ids = list(cohort.samples.index)
         name, rows = self._best_join(ids)
         if name in ids and name not in self.table[name].tolist():
             raise InputError(f"{self.path} has no header. Add a first line that names its columns.")
         table, differing = self._one_row_a_sample(name, rows)
         added = table.iloc[rows].set_axis(cohort.samples.index).where(pd.Series(rows >= 0, ids), axis=0)
+        if not is_settled and Column("", "", ids).is_whole:
+            self._require_same_people(cohort.samples, added)
         if not may_name_patients(vocabulary.key(name)):
             added = added.drop(columns=name)
         own = cohort.samples.drop(columns=added.columns, errors="ignore")
@@ -173,6 +194,25 @@ class Sheet:
         if spare := self.table[name].nunique() - len(set(rows[rows >= 0])):
             notes.append(f"{self.path.name} lists {spare:,} more samples than the matrix has.")
         return replace(cohort, samples=pd.concat([own, added], axis=1)).noting(*notes)
+
+    def _require_same_people(self, own: pd.DataFrame, added: pd.DataFrame) -> None:
+        """Numbers match by accident. If they did, a column of IDs that both files have differs after the join."""
+        titles = {vocabulary.key(title): title for title in added}
+        for name, cells in own.items():
+            key = vocabulary.key(name)
+            if key not in titles or not (names_people(key) or key in vocabulary.SAMPLE_ID):
+                continue
+            pairs = pd.DataFrame({"matrix": as_text(cells), "sheet": as_text(added[titles[key]])}).dropna()
+            keys = pairs.map(bare_name)
+            differing = pairs[keys["matrix"].isin(keys["sheet"]) & (keys["matrix"] != keys["sheet"])]
+            if len(differing):
+                in_matrix, in_sheet = differing.iloc[0]
+                raise InputError(
+                    f"The matrix's samples are numbered ({some(own.index, 3)}), and those may be row numbers: joined "
+                    f"by them, the sample whose '{name}' is {in_matrix} gets the row of {self.path} that has "
+                    f"{in_sheet}. Give each sample an ID of its own in both files, or name the column to join on "
+                    f"with {option('data.id_column')}."
+                )
 
     def _one_row_a_sample(self, name: str, rows: np.ndarray) -> tuple[pd.DataFrame, list[str]]:
         """The table with all of a sample's values in each of its rows, and the columns in which they differ."""

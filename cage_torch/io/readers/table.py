@@ -20,6 +20,7 @@ from cage_torch.io.readers.numbers import Numbers, kinds
 
 HEAD_ROWS = 200
 HEAD_CELLS = 200_000
+MOST_HEADINGS = 6
 # Each is looked at by itself, which would take long in a file that is not a table of numbers at all.
 MAX_ODD_ROWS = 10_000
 
@@ -110,6 +111,11 @@ class _Body:
             self._take_text_row(content, lines[row], self.numeric[places[first]])
             keep[row] = False
         for row in np.flatnonzero(keep & np.isnan(values).all(1)) if self.numeric else ():
+            if self.count == 0 and row < MOST_HEADINGS and key(words[row, 0]) in vocabulary.ANY_ID:
+                # This line ends a header, so the numbers above it are headings too, such as labels of 0 and 1.
+                for above in np.flatnonzero(keep[:row]):
+                    self.keep_words(cells[starts[above, 0] : starts[above, 0] + len(self.names)].to_pylist())
+                keep[:row] = False
             is_first = self.count == 0 and int(row) < HEAD_ROWS and not keep[:row].any()
             keep[row] = self._is_unmeasured(list(words[row]), lines[row], is_first)
         self.undetected += int(keep[parsed.undetected // max(1, len(self.numeric))].sum())

@@ -11,6 +11,7 @@ from cage_torch.cohort import vocabulary
 from cage_torch.cohort.cohort import Cohort, require_size
 from cage_torch.cohort.identifiers import gene_key
 from cage_torch.errors import InputError, some
+from cage_torch.io.readers.grid import ID_ENDINGS, names_people
 
 _NUMBERED_NA = re.compile(r"(NA|nan)[._-]\d+")
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
@@ -67,7 +68,11 @@ def _drop_non_genes(cohort: Cohort) -> Cohort:
     ids = cohort.genes
     unnamed = _lack_ids(ids)
     totals = np.array([bool(vocabulary.NOT_A_GENE.fullmatch(gene)) for gene in ids])
-    clinical = np.asarray(ids.str.casefold().isin(vocabulary.SAMPLE_ANNOTATION - {"y"}))
+    lower = ids.str.casefold()
+    clinical = np.array(lower.isin(vocabulary.SAMPLE_ANNOTATION - {"y"}))
+    for place in np.flatnonzero(lower.str.endswith(ID_ENDINGS)):
+        is_symbol = ids[place].isalpha() and ids[place].isupper()
+        clinical[place] |= not is_symbol and len(ids[place]) > 4 and names_people(vocabulary.key(ids[place]))
     if clinical.any():
         cohort = cohort.genes_as_annotations(np.flatnonzero(clinical))
         return _drop_non_genes(cohort)

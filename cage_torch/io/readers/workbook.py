@@ -17,6 +17,8 @@ MAX_CELLS = 100_000_000
 MAX_UNPACKED_BYTES = 4 * 10**9
 # No study has dates before 1920, which Excel stores as this number.
 _FIRST_REAL_DATE = 7306
+# Headings stand in this many of the first rows and columns.
+_MARGIN = 6
 _DATES = (date, time, timedelta)
 
 
@@ -43,6 +45,8 @@ def read_worksheet(path: Path, rank: int = 0, of_numbers: bool = False) -> tuple
         rows: list[list] = sheet.to_python(preserve_errors=True)
         if of_numbers and file.suffix.lower() in (".xlsx", ".xlsm"):
             _restore_numbers(rows, file, sheet)
+        if not of_numbers or _margins_have_gaps(rows):
+            _fill_merged_cells(rows, file, sheet)
     filled = [place for place, row in enumerate(rows) if row.count("") < len(row)]
     cells = pa.array(([_spell(cell) for cell in rows[place]] for place in filled), pa.list_(pa.string()))
     first_line = 1 + (sheet.start or (0, 0))[0]
@@ -56,6 +60,32 @@ def _require_small(file: Path, path: Path) -> None:
             size = sum(member.file_size for member in archive.infolist())
         if size > MAX_UNPACKED_BYTES:
             raise InputError(f"{path} unpacks to over the limit of {MAX_UNPACKED_BYTES // 10**9} GB. Save it as CSV.")
+
+
+def _margins_have_gaps(rows: list[list]) -> bool:
+    """Whether a matrix may have merged headings. Finding them takes a second pass over the file."""
+    lines = [*rows[:_MARGIN], *zip(*(row[:_MARGIN] for row in rows), strict=True)]
+    for line in lines:
+        filled = [cell for cell in line if cell != ""]
+        is_heading = len(filled) > 1 and (isinstance(filled[-1], str) or len(set(map(str, filled[1:]))) <= 2)
+        if is_heading and "" in line[line.index(filled[0]) :]:
+            return True
+    return False
+
+
+def _fill_merged_cells(rows: list[list], file: Path, sheet: CalamineSheet) -> None:
+    """A merged cell, such as a label over several samples, is stored in its first cell alone."""
+    with CalamineWorkbook.from_path(file) as book:
+        ranges = book.get_sheet_by_name(sheet.name, load_merged_cells=True).merged_cell_ranges
+    origin = np.array(sheet.start)
+    for first, last in ranges or []:
+        (top, left), (bottom, right) = first - origin, last - origin + 1
+        if not (0 <= top < len(rows) and 0 <= left < len(rows[top])):
+            continue
+        is_title = rows[top].count("") >= len(rows[top]) - 1
+        if not is_title:
+            for row in rows[top:bottom]:
+                row[left:right] = [rows[top][left]] * len(row[left:right])
 
 
 def _spell(cell: object) -> str:

@@ -1,6 +1,7 @@
 """Which of two classes is the event, and so the positive class unless the user says otherwise."""
 
 import re
+from itertools import pairwise
 
 import pandas as pd
 
@@ -9,16 +10,17 @@ from cage_torch.cohort.vocabulary import key, shape
 
 # Both are matched against whole words.
 _ABSENCE = re.compile(
-    r"normals?|controls?|ctrl|ctl|healthy|hc|hd|hv|benign|adjacent|adj|nat|para(cancer|tumou?r)\w*|alive|living"
+    r"normals?|normo\w+|eu(thyroid|glyc\w+)|ngt|controls?|c(o?n)?t(rl?|l)s?|cont?|nc|cn|healthy|hc|hd|hv"
+    r"|benign|adjacent|adj|nat|para(cancer|tumou?r)\w*|alive|living"
     r"|surviv(ors?|ed)|censored|remission|ned|\w*free|wt|wild(type)?|good|favou?rable|untreated|naive|sham|mock"
     r"|vehicle|dmso|placebo|baseline|reference|absent|never|false|low|mss"
 )
 _EVENT = re.compile(
     r"yes|true|pos(itive)?|present|cases?|patients?|events?|dead|death|died|deceased|dod|diseased?|tumou?rs?|cancer"
     r"|\w+omas?|malignant|metasta\w+|relaps\w+|recur\w+|progress\w+|respon(ders?|se|sive)|pcr|mut(ant|ated|ation)?"
-    r"|infected|affected|treated|poor|high|r"
+    r"|infected|affected|involved|inflamed|lesional|exposed|treated|poor|high|r"
 )
-_NEGATION = re.compile(r"n|no|non|not|none|neg(ative)?|without|nr")
+_NEGATION = re.compile(r"n|no|not|none|neg(ative)?|without|nr")
 # cBioPortal writes `0:LIVING` and `1:DECEASED`.
 _CODE = re.compile(r"^(\d+) ?[:=].*")
 
@@ -33,18 +35,32 @@ def event_last(first: str, second: str) -> list[str]:
 
 
 def _eventfulness(name: str, other: str) -> int:
-    """From −2, for a word such as `normal`, to 1, for one such as `dead` or `non-survivor`."""
-    words = re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+    """From −3, for a word such as `normal`, to 1, for one such as `dead` or `non-survivor`."""
+    words = _words(name)
     if _is_stage_zero(other, name):
         return 1
     negated = name.endswith(("-", "−", "(-)")) or any(_is_negation(word, other) for word in words)
+    negated = negated or _non_negates(words, other)
     if negated and _ABSENCE.fullmatch(key(other)) and key(other) in key(name):
         return 1
     if any(_ABSENCE.fullmatch(word) for word in words):
-        return -2
+        return -3
     if negated or _is_stage_zero(name, other):
+        return -2
+    if words[:1] == ["non"] and len(words) == 2:  # as `non-IBD` is, beside `UC`
         return -1
     return int(name.endswith("+") or any(_EVENT.fullmatch(word) for word in words))
+
+
+def _words(name: str) -> list[str]:
+    """`DiseaseFree` has two words, and `pCR` has one."""
+    return re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", name).casefold())
+
+
+def _non_negates(words: list[str], other: str) -> bool:
+    """`Non-` negates an event, or what the other class names. Otherwise it is part of a name, as in non-Hodgkin."""
+    following = [after for word, after in pairwise(words) if word == "non"]
+    return any(_EVENT.fullmatch(word) or word in _words(other) or word == key(other) for word in following)
 
 
 def _is_stage_zero(name: str, other: str) -> bool:
