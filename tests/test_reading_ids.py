@@ -171,6 +171,7 @@ def test_a_setting_chooses_another_measure(file):
     [
         "a,Detection Pval,b,Detection Pval",
         "a,Detection.Pval,b,Detection.Pval.1",
+        "a,a_Detection_P,b,b_Detection_P",
         "a.AVG_Signal,a.Detection Pval,b.AVG_Signal,b.Detection Pval",
         "AVG_Signal-a,Detection-a,AVG_Signal-b,Detection-b",
     ],
@@ -209,6 +210,7 @@ def test_a_long_table(names, ending, file):
         "{}/accepted_hits.bam",
         "C:\\runs\\{}_S1_L001.markdup.bam",
         "{}ReadsPerGene.out.tab",
+        "{}_sorted",
     ],
 )
 def test_file_names_join_to_the_ids_inside_them(pattern, file):

@@ -69,10 +69,40 @@ def test_it_asks_where_two_columns_of_numbers_both_fit(write):
     assert list(read_cohort(*paths, id_column="patient_id").samples["status"]) == STATUS
 
 
+@pytest.mark.parametrize("ending", ["csv", "xlsx", "parquet"])
+def test_ids_under_an_unknown_name_are_not_overruled_by_row_numbers(ending, write):
+    matrix, sheet = numbered("patient_id")
+    path = write(matrix.rename(columns={"patient_id": "Probe Tier"}).set_axis(ROW_NUMBERS["sorted"]), f"a.{ending}")
+    with pytest.raises(InputError, match="id_column='Probe Tier'"):
+        read_cohort(path, write(sheet, "sheet.csv", index=False))
+
+
+@pytest.mark.parametrize("name", ["patient_id", "id", "Tube"])
+def test_a_row_of_ids_beats_a_header_of_row_numbers(name, write):
+    matrix, sheet = numbered(name)
+    for id_column in (None, name):
+        read = read_cohort(write(matrix.T), write(sheet, "sheet.csv", index=False), id_column=id_column)
+        assert list(read.samples["status"]) == STATUS and list(read.genes) == GENES
+
+
+@pytest.mark.parametrize("name", ["X.1", "...1", "Unnamed: 0.2"])
+def test_old_row_numbers_are_neither_samples_nor_genes(name, write):
+    assert list(read_cohort(write(COUNTS.assign(**{name: range(80)}))).samples.index) == IDS
+    assert list(read_cohort(write(COUNTS.T.assign(**{name: range(12)}))).genes) == GENES
+
+
+def test_rows_that_sum_a_sample_up_are_not_genes(write):
+    rows = ["Total counts", "total_reads", "Library size", "lib.size", "sizeFactor", "Mapped reads", "*"]
+    table = pd.concat([COUNTS, pd.DataFrame(7, [*rows, "Total PSA"], IDS)])
+    assert list(read_cohort(write(table)).genes) == [*GENES, "Total PSA"]
+
+
 def test_a_join_that_gives_a_sample_another_patient_is_refused(write):
     matrix, sheet = numbered("patient_id")
-    with pytest.raises(InputError, match=r"row numbers.*'patient_id' is 5"):
-        read_cohort(write(matrix.set_axis(range(1, 13)).T), write(sheet, "sheet.csv", index=False))
+    path = write(matrix[[*GENES, "patient_id"]].set_axis(range(1, 13)).T)
+    for id_column in (None, "patient_id"):
+        with pytest.raises(InputError, match=r"row numbers.*'patient_id' is 5"):
+            read_cohort(path, write(sheet, "sheet.csv", index=False), id_column=id_column)
     matrix, sheet = numbered("patient_id", [3, 3, 1, 1, 2, 2, 6, 6, 5, 5, 4, 4])
     with pytest.raises(InputError, match="row numbers"):
         read_cohort(write(matrix), write(sheet.reset_index(drop=True), "sheet.csv"))
@@ -107,7 +137,7 @@ FACTS = {
 }
 
 
-@pytest.mark.parametrize("names", [IDS, "Ann Bob Cleo Dov Eve Finn Gus Hal Ida Jon Kim Lou".split()])
+@pytest.mark.parametrize("names", [IDS, [f"mouse_{letter}" for letter in "abcdefghijkl"]])
 @pytest.mark.parametrize("source", FACTS)
 def test_facts_about_genes_are_not_patients(source, names, write):
     for values in (COUNTS, LOGS):

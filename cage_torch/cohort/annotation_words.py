@@ -18,7 +18,9 @@ _STRUCTURE = _set(
     "start end stop position strand length len width size bp kb tss tx cds utr utrs exon exons exonic intron introns "
     "transcript transcripts isoforms gc content percent percentage pct version score rank"
 )
-SUMMARIES = _set("mean avg ave average median min minimum max maximum sum sd std stdev stddev var variance cv iqr mad")
+SUMMARIES = _set(
+    "mean means sums avg ave average median min minimum max maximum sum sd std stdev stddev var variance cv iqr mad"
+)
 # The short ones are also initials, and the letters by which people name samples.
 _TESTS = _set("stat statistic statistics wald se sem lfc fc fold change ratio dispersion lr t b f z p q")
 _FILLERS = _set(
@@ -27,7 +29,7 @@ _FILLERS = _set(
 )
 _AFTER_A_LETTER = _set("stat statistic statistics score value val")
 _TELLING = _PLACES | _STRUCTURE | SUMMARIES | _TESTS
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\d_]+")
+_WORD = re.compile(r"[A-Z]{2,}s\b|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\d_]+")
 _LOGARITHM = re.compile(r"(?i)(?<=log)(2|10)")
 _PLACE = re.compile("|".join(_PLACES))
 # No sample has one of these in its name, whatever stands beside it.

@@ -10,7 +10,7 @@ import numpy as np
 TCGA_BARCODE = re.compile(r"TCGA[-._]([A-Z0-9]{2})[-._]([A-Z0-9]{4})(?![A-Z0-9])", re.IGNORECASE)
 # What aligners, counters and scanners add to a sample's name when they name its file.
 FILE_ENDING = re.compile(
-    r"([._-]?(Aligned(\.\w+)?\.out|ReadsPerGene\.out)"
+    r"([._-]?(Aligned(\.\w+)?\.out|ReadsPerGene\.out)|_(sorted|dedup|quant|counts|ReadsPerGene)"
     r"|\.(bam|sam|cram|cel|idat|rcc|fastq|fq|gz|sorted|txt|tsv|csv|tab|sf|htseq|counts?|(genes|isoforms)\.results))+$",
     re.IGNORECASE,
 )

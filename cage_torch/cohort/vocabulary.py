@@ -68,7 +68,9 @@ SAMPLE_ANNOTATION = LABEL | _words(
 # Rows that counting programs and spreadsheets add to the genes. No gene's ID starts with an underscore.
 NOT_A_GENE = re.compile(
     r"_.*|X__.*|no_feature|ambiguous|too_low_aQual|not_aligned|alignment_not_unique|Unassigned_.*"
-    r"|N_(unmapped|multimapping|noFeature|ambiguous)|(?i:(grand )?totals?|sum|mean|average)"
+    r"|N_(unmapped|multimapping|noFeature|ambiguous)|\*"
+    r"|(?i:((grand|column) )?totals?|sum|mean|average|lib(rary)?[ _.]?size|(size|norm)[ _.]?factors?|unmapped"
+    r"|(total|(total[ _.])?(un)?(mapped|assigned|aligned))[ _.]?(reads|counts?))"
 )
 
 _GENE_STYLE = re.compile(

@@ -12,6 +12,7 @@ from cage_torch.cohort import vocabulary
 from cage_torch.io.readers.grid import distinct_names
 from cage_torch.io.readers.numbers import kinds
 
+FEWEST_BEYOND_CHANCE = 8
 _WHOLE = re.compile(r"\d+(\.0+)?")
 _ROW_NAME = re.compile(r"(row|r|x|v)[\W_]?\d+", re.IGNORECASE)
 
@@ -54,6 +55,11 @@ class Column:
         numbers = [float(re.sub(r"^\D+", "", cell)) for cell in self.cells]
         return min(numbers) <= 1 and max(numbers) - min(numbers) == len(numbers) - 1
 
+    @property
+    def is_surely_a_counter(self) -> bool:
+        """A handful of small counts may run from 0 or 1 by chance."""
+        return len(self.cells) >= FEWEST_BEYOND_CHANCE and self.is_counter
+
     @cached_property
     def counts_in_order(self) -> bool:
         """Whether it counts the rows from the top. IDs that run from 1 in another order are no row's number."""
@@ -62,7 +68,7 @@ class Column:
     @cached_property
     def is_rising(self) -> bool:
         """Whether it holds whole numbers that rise all the way, as no measurement would."""
-        whole = self.is_whole and self.is_unique and len(self.cells) > 7
+        whole = self.is_whole and self.is_unique and len(self.cells) >= FEWEST_BEYOND_CHANCE
         return whole and bool((np.diff(np.array(self.cells, float)) > 0).all())
 
     @property

@@ -84,14 +84,14 @@ class _Table:
     @cached_property
     def _samples_have_long_names(self) -> bool:
         names = [self.names[place] for place in self._samples]
-        return bool(names) and not any(name.isalpha() and len(name) <= SHORT_NAME for name in names)
+        return not any(name.isalpha() and len(name) <= SHORT_NAME for name in names)
 
     def _glance(self, places: list[int]) -> pd.DataFrame:
         step = max(1, len(self.values) // GENES_COMPARED)
         return pd.DataFrame(self.values[::step, places]).replace([np.inf, -np.inf], np.nan)
 
     def _is_unlike_samples(self, place: int) -> bool:
-        """Whether it breaks a rule that all the samples keep: of whole numbers, sign, size, or the genes' order."""
+        """Whether it breaks a rule that the samples keep: whole numbers, sign, size, variety or the genes' order."""
         others = [other for other in self._samples if other != place]
         if self._samples_are_a_series:
             others = [other for other in others if self.in_series[other]]
@@ -105,8 +105,10 @@ class _Table:
             return True
         if column.abs().median() > MANY_TIMES_LARGER * samples.abs().quantile(0.9).max() > 0:
             return True
-        if column.count() < FEWEST_TO_CORRELATE or column.nunique() < 2:
+        if column.count() < FEWEST_TO_CORRELATE:
             return False
+        if column.nunique() == 1:
+            return bool(samples.nunique().min() > 1)
         ranks = samples.loc[:, samples.nunique() > 1].rank()
         if ranks.shape[1] < 3:
             return False

@@ -1,5 +1,6 @@
 """A table as it lies in its file, before it is known which way round: names, text and a block of numbers."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
@@ -18,6 +19,8 @@ from cage_torch.io.readers.numbers import Numbers
 # `V1` and `1` name row numbers only in the first column. Elsewhere they are R's names for samples or genes.
 _ANNOTATIONS = vocabulary.GENE_ANNOTATION | vocabulary.SAMPLE_ANNOTATION | vocabulary.ANY_ID | vocabulary.ROW_NAMES
 _ANNOTATIONS -= {"", "1", "v1", "x1"}
+# What R, readr and pandas call the row numbers of a table that was saved and read again.
+_RENAMED_INDEX = re.compile(r"(X\.|\.\.\.|Unnamed: 0\.)\d")
 ID_ENDINGS = ("id", "no", "nr", "num", "number", "code")
 
 
@@ -92,7 +95,9 @@ class Grid:
 def is_annotation(name: str, also: Collection[str]) -> bool:
     """Whether a column is to be kept as text for its name, until it is known what the table's columns are."""
     key = vocabulary.key(name)
-    return key in _ANNOTATIONS or key in also or names_people(key) or annotation_words.locates_genes(name)
+    if key in _ANNOTATIONS or key in also or names_people(key):
+        return True
+    return bool(_RENAMED_INDEX.fullmatch(name)) or annotation_words.locates_genes(name)
 
 
 def names_people(key: str) -> bool:

@@ -41,7 +41,8 @@ def read_h5ad(path: Path, clues: Clues) -> Cohort:
     named = [
         each
         for each in columns_of(spelled(obs))
-        if each.key in vocabulary.SAMPLE_ID | clues.named_keys or (index.is_whole and names_people(each.key))
+        if each.key in vocabulary.SAMPLE_ID | clues.named_keys
+        or (index.is_whole and (names_people(each.key) or each.key in clues.text_keys))
     ]
     ids = choose_sample_column([index, *(each for each in named if each.is_unique)], clues, path)
     note = f"Gene IDs are from '{genes.title}', and sample IDs from '{ids.title}'."

@@ -7,7 +7,7 @@ from pathlib import Path
 from cage_torch.cohort import vocabulary
 from cage_torch.errors import InputError, folded, pick, some
 from cage_torch.io.readers.clues import Clues
-from cage_torch.io.readers.columns import Column
+from cage_torch.io.readers.columns import FEWEST_BEYOND_CHANCE, Column
 from cage_torch.io.readers.grid import names_people
 from cage_torch.naming import option
 
@@ -121,11 +121,13 @@ def could_name_samples(column: Column, is_first: bool, genes: Sequence[str], clu
         return True
     like_a_symbol = column.name.isupper() and not column.name.endswith("ID") and column.key not in vocabulary.ROW_NAMES
     is_trait = column.key in vocabulary.SAMPLE_ANNOTATION
-    if clues.sheet and clues.sheet.has_same_ids(column) and not is_trait and (column.is_counter or not like_a_symbol):
+    listed = clues.sheet is not None and clues.sheet.share(column.cells) > 0.9
+    in_sheet = listed and len(column.cells) >= FEWEST_BEYOND_CHANCE
+    in_sheet = in_sheet or (clues.sheet is not None and clues.sheet.has_same_ids(column))
+    if not is_trait and (column.is_surely_a_counter or (in_sheet and not like_a_symbol)):
         return True
     if not is_first or is_trait or vocabulary.gene_likeness([column.name]) > 0:
         return column.is_counter and column.key in vocabulary.ROW_NAMES
-    listed = clues.sheet is not None and clues.sheet.share(column.cells) > 0.9
     return not like_a_symbol or listed or column.is_rising or column.is_counter
 
 

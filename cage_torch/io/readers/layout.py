@@ -118,6 +118,8 @@ def _is_a_sample(column: Column, is_listed: bool, is_first: bool, samples: list[
 def _could_replace_header(row: Column, header: Column, clues: Clues) -> bool:
     listed = clues.sheet is not None and clues.sheet.share(row.cells) > clues.sheet.share(header.cells)
     named = row.key in vocabulary.SAMPLE_ID and not (header.is_unique and not header.is_counter)
+    if header.may_be_row_numbers and clues.sheet is not None and clues.sheet.has_same_ids(row):
+        return True
     return listed or named or 2 * header.distinct <= len(header.cells) or row.key in clues.named_keys
 
 
@@ -144,6 +146,7 @@ def _genes_in_columns(grid: Grid, columns: list[Column], clues: Clues) -> Cohort
         for column in columns
         if (column.is_numeric or not column.filled)
         and column not in candidates
+        and not column.is_surely_a_counter
         and not (column.key in described or names_people(column.key) or column.key.startswith(("unnamed", "index")))
     ]
     genes = [] if grid.text_is_stated else genes

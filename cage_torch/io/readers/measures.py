@@ -25,7 +25,7 @@ _MEASURES = (
     "[fr]pkm|fpkm_unstranded|cpm|rpm|reads_per_million_mirna_mapped",
     "fpkm_uq(_unstranded)?|stranded_first|stranded_second",
 )
-_P_VALUE = r"detection(_?p_?val(ue)?s?)?|p_?val(ue)?s?"
+_P_VALUE = r"detection(_?p(_?val(ue)?s?)?)?|p_?val(ue)?s?"
 _QUALITY = rf"{_P_VALUE}|bead_stde(rr|v)|avg_nbeads|narrays|array_stdev|(min|max)_signal|isopct|coverage|c[tq]_sd"
 _ANY = "|".join([*_MEASURES, _QUALITY])
 # R and pandas number the repeats of a name.

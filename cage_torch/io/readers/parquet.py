@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from cage_torch.cohort.annotations import as_text
 from cage_torch.cohort.cohort import require_size
+from cage_torch.cohort.vocabulary import ROW_NAMES, key
 from cage_torch.io.readers.cells import Block
 from cage_torch.io.readers.files import on_disk
 from cage_torch.io.readers.grid import Grid, TextRow, distinct_names, is_annotation
@@ -59,7 +60,9 @@ def parquet_grid(numbers: Numbers, annotations: Collection[str]) -> Grid:
     frame, further = _read(numbers.path, lambda *shape: require_size(min(shape), max(shape), numbers.path))
     worded = np.array([dtype.kind not in "iuf" for dtype in frame.dtypes], bool)
     text = np.array([is_annotation(name, annotations) for name in frame.columns], bool)
-    text[:1] = True
+    # The IDs may follow row numbers, under any name.
+    numbered = [dtype.kind for dtype in frame.dtypes[:2]] == ["i", "i"] and key(frame.columns[0]) in ROW_NAMES
+    text[: 2 if numbered else 1] = True
     for place in np.flatnonzero(worded & ~text):
         if kinds(spelled(frame.iloc[:, [place]]).iloc[:, 0].tolist()).sum() >= 0:
             # Numbers stored as text may hold all that a text file does: labels, commas, non-detects.

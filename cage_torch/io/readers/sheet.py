@@ -180,8 +180,8 @@ class Sheet:
             raise InputError(f"{self.path} has no header. Add a first line that names its columns.")
         table, differing = self._one_row_a_sample(name, rows)
         added = table.iloc[rows].set_axis(cohort.samples.index).where(pd.Series(rows >= 0, ids), axis=0)
-        if not is_settled and Column("", "", ids).is_whole:
-            self._require_same_people(cohort.samples, added)
+        if Column("", "", ids).is_whole:
+            self._require_same_people(cohort.samples, added[[name]] if is_settled else added, name)
         if not may_name_patients(vocabulary.key(name)):
             added = added.drop(columns=name)
         own = cohort.samples.drop(columns=added.columns, errors="ignore")
@@ -195,12 +195,13 @@ class Sheet:
             notes.append(f"{self.path.name} lists {spare:,} more samples than the matrix has.")
         return replace(cohort, samples=pd.concat([own, added], axis=1)).noting(*notes)
 
-    def _require_same_people(self, own: pd.DataFrame, added: pd.DataFrame) -> None:
+    def _require_same_people(self, own: pd.DataFrame, added: pd.DataFrame, joined_on: str) -> None:
         """Numbers match by accident. If they did, a column of IDs that both files have differs after the join."""
         titles = {vocabulary.key(title): title for title in added}
         for name, cells in own.items():
             key = vocabulary.key(name)
-            if key not in titles or not (names_people(key) or key in vocabulary.SAMPLE_ID):
+            holds_ids = names_people(key) or key in vocabulary.SAMPLE_ID or titles.get(key) == joined_on
+            if key not in titles or not holds_ids:
                 continue
             pairs = pd.DataFrame({"matrix": as_text(cells), "sheet": as_text(added[titles[key]])}).dropna()
             keys = pairs.map(bare_name)

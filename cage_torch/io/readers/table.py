@@ -14,7 +14,7 @@ from cage_torch.cohort.cohort import MAX_GENES, require_size
 from cage_torch.cohort.vocabulary import key
 from cage_torch.errors import InputError, some
 from cage_torch.io.readers.cells import Block
-from cage_torch.io.readers.grid import Grid, TextRow, is_annotation
+from cage_torch.io.readers.grid import ID_ENDINGS, Grid, TextRow, is_annotation, names_people
 from cage_torch.io.readers.header import Header, find_matrix_header
 from cage_torch.io.readers.numbers import Numbers, kinds
 
@@ -53,7 +53,7 @@ def read_grid(
     else:
         text, numeric = list(range(min(text_columns, len(names)))), list(range(text_columns, len(names)))
 
-    body = _Body(numbers, names, text, numeric)
+    body = _Body(numbers, names, text, numeric, annotations)
     for row in [*header.above, *first.rows[header.end : start].to_pylist()]:
         body.keep_words(row + [""] * (len(names) - len(row)))
     for block in itertools.chain([first.after(start)], blocks):
@@ -73,7 +73,15 @@ def _column_roles(names: list[str], sample: list[list[str]], also: Collection[st
     used = [column for column, name in enumerate(names) if name or any(row[column].strip() for row in sample)]
     wordy = kind[(kind[:, used[1:]] > 0).any(1)].sum(0) < 0 if (kind[:, used[1:]] > 0).any() else kind.sum(0) < 0
     text = [column for column in used if column == used[0] or wordy[column] or is_annotation(names[column], also)]
+    if len(used) > 2 and key(names[used[0]]) in vocabulary.ROW_NAMES and _are_numbered(sample, used[:2]):
+        text = sorted({*text, used[1]})  # The IDs may follow the row numbers, under any name.
     return text, sorted(set(used) - set(text))
+
+
+def _are_numbered(sample: list[list[str]], columns: list[int]) -> bool:
+    """Whether these columns hold whole numbers that never repeat."""
+    numbers = [{row[column] for row in sample if row[column].isdigit()} for column in columns]
+    return all(len(each) == len(sample) for each in numbers)
 
 
 @dataclass
@@ -84,6 +92,7 @@ class _Body:
     names: list[str]
     text: list[int]
     numeric: list[int]
+    annotations: Collection[str]
     values: list[np.ndarray] = field(default_factory=list)
     words: list[np.ndarray] = field(default_factory=list)
     text_rows: list[TextRow] = field(default_factory=list)
@@ -110,12 +119,12 @@ class _Body:
             content = cells[starts[row, 0] : starts[row, 0] + len(self.names)].to_pylist()
             self._take_text_row(content, lines[row], self.numeric[places[first]])
             keep[row] = False
+        if self.count == 0 and self.numeric:
+            for row in self._numeric_headings(list(words[:MOST_HEADINGS, 0]), values):
+                if keep[row]:
+                    self.keep_words(cells[starts[row, 0] : starts[row, 0] + len(self.names)].to_pylist())
+                    keep[row] = False
         for row in np.flatnonzero(keep & np.isnan(values).all(1)) if self.numeric else ():
-            if self.count == 0 and row < MOST_HEADINGS and key(words[row, 0]) in vocabulary.ANY_ID:
-                # This line ends a header, so the numbers above it are headings too, such as labels of 0 and 1.
-                for above in np.flatnonzero(keep[:row]):
-                    self.keep_words(cells[starts[above, 0] : starts[above, 0] + len(self.names)].to_pylist())
-                keep[:row] = False
             is_first = self.count == 0 and int(row) < HEAD_ROWS and not keep[:row].any()
             keep[row] = self._is_unmeasured(list(words[row]), lines[row], is_first)
         self.undetected += int(keep[parsed.undetected // max(1, len(self.numeric))].sum())
@@ -128,6 +137,21 @@ class _Body:
                 "row for each sample and gene, save it with one column for each sample."
             )
         require_size(min(self.count, len(self.numeric)), max(self.count, len(self.numeric)), self.numbers.path)
+
+    def _numeric_headings(self, names: list[str], values: np.ndarray) -> list[int]:
+        """Which of the first rows belong to the header although they hold numbers, such as labels or patients' IDs."""
+        headings: set[int] = set()
+        for row, name in enumerate(names):
+            if np.isnan(values[row]).all():
+                if key(name) in vocabulary.ANY_ID:  # This is the line with which pandas ends a header.
+                    headings.update(range(row))
+                continue
+            is_symbol = name.isupper() and not name.endswith("ID")
+            is_named = key(name) in self.annotations or key(name) == "id"
+            is_named = is_named or (key(name).endswith(ID_ENDINGS) and names_people(key(name)))
+            if is_named and not is_symbol and (values[row] % 1 == 0).all():
+                headings.add(row)
+        return sorted(headings)
 
     def keep_words(self, row: list[str]) -> None:
         """Keep a row of words, unless it only repeats the header."""

@@ -13,7 +13,7 @@ from cage_torch.cohort.identifiers import gene_key
 from cage_torch.errors import InputError, some
 from cage_torch.io.readers.grid import ID_ENDINGS, names_people
 
-_NUMBERED_NA = re.compile(r"(NA|nan)[._-]\d+")
+_NUMBERED_NA = re.compile(r"(NA|nan)[._-]+\d+")
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _DAY_MONTH = re.compile(r"(\d{1,2})[-./ ]+([a-z]{3})(?:[-./ ]\d{2,4})?")
 _MONTH_DAY = re.compile(r"([a-z]{3})[-/ ](\d{1,2})")
@@ -86,7 +86,7 @@ def _drop_non_genes(cohort: Cohort) -> Cohort:
 def _lack_ids(ids: pd.Index) -> np.ndarray:
     """Which rows have no gene ID. Flies have genes called `na` and `nan`, so one such row is a gene."""
     # R and pandas number the repeats of a name.
-    stems = pd.Index([gene.rstrip("0123456789")[:-1] if _NUMBERED_NA.fullmatch(gene) else gene for gene in ids])
+    stems = pd.Index([gene.rstrip("0123456789._-") if _NUMBERED_NA.fullmatch(gene) else gene for gene in ids])
     blank = np.array([vocabulary.is_blank(stem) for stem in stems], bool)
     return blank & (stems.duplicated(keep=False) | ~stems.isin(["NA", "na", "nan"]))
 
