@@ -14,7 +14,8 @@ EVENTS = (
     "N1/N0, M1/M0, 10/9, 1/-1, ALL/AML, BCR-ABL/NEG, drug/DMSO, neuroblastoma/benign, resistant/sensitive, "
     "Non-Hodgkin lymphoma/reactive node, Non-alcoholic steatohepatitis/steatosis, non-small cell lung cancer/COPD, "
     "small cell cancer/non-small cell cancer, UC/Non-IBD, COVID-19/non-COVID-19, ulcerative colitis/Non-inflamed, "
-    "pCR/RD, pCR/non-pCR, pCR/nonpCR, Parkinson/CTR, PD/CON, Preeclampsia/Normotensive, T2D/NGT, psoriasis/Uninvolved"
+    "pCR/RD, pCR/non-pCR, pCR/nonpCR, Parkinson/CTR, PD/CON, Preeclampsia/Normotensive, T2D/NGT, psoriasis/Uninvolved, "
+    "SCZ/Non-psychiatric subject, Tumor/Stroma, severe/mild, tumor/hControl"
 )
 
 

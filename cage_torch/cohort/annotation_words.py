@@ -30,7 +30,7 @@ _FILLERS = _set(
 _AFTER_A_LETTER = _set("stat statistic statistics score value val")
 _TELLING = _PLACES | _STRUCTURE | SUMMARIES | _TESTS
 _WORD = re.compile(r"[A-Z]{2,}s\b|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\d_]+")
-_LOGARITHM = re.compile(r"(?i)(?<=log)(2|10)")
+_LOGARITHM = re.compile(r"(?i)(?<=log)\d+")
 _PLACE = re.compile("|".join(_PLACES))
 # No sample has one of these in its name, whatever stands beside it.
 _TEST_RESULT = re.compile(r"\b(p ?adj|adj p|[pq] ?val(ue)?s?|fdr|log ?(fc|cpm)|(log ?)?fold ?change|lfc|base ?mean)\b")

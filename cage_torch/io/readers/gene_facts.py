@@ -45,7 +45,8 @@ class _Table:
         shapes = [vocabulary.shape(name) for name in names]
         counts = Counter(shapes)
         self.in_series = ["0" in shape and counts[shape] > 1 for shape in shapes]
-        self.is_test = [annotation_words.is_test_result(name) for name in names]
+        test_shapes = set(filter(annotation_words.is_test_result, counts))
+        self.is_test = [shape in test_shapes for shape in shapes]
         self.has_tests = any(self.is_test) or any(map(annotation_words.is_test_result, beside))
 
     def is_fact(self, place: int) -> bool:

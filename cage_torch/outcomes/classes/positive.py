@@ -17,10 +17,11 @@ _ABSENCE = re.compile(
 )
 _EVENT = re.compile(
     r"yes|true|pos(itive)?|present|cases?|patients?|events?|dead|death|died|deceased|dod|diseased?|tumou?rs?|cancer"
-    r"|\w+omas?|malignant|metasta\w+|relaps\w+|recur\w+|progress\w+|respon(ders?|se|sive)|pcr|mut(ant|ated|ation)?"
-    r"|infected|affected|involved|inflamed|lesional|exposed|treated|poor|high|r"
+    r"|(?!stroma)\w+omas?|malignant|metasta\w+|relaps\w+|recur\w+|progress\w+|respon(ders?|se|sive)|pcr|mut(ant|ated|ation)?"
+    r"|infected|affected|involved|inflamed|lesional|exposed|treated|severe|obese|poor|high|r"
 )
 _NEGATION = re.compile(r"n|no|not|none|neg(ative)?|without|nr")
+_PERSON_OR_TISSUE = re.compile(r"(subject|individual|volunteer|donor|patient|tissue|sample|group)s?")
 # cBioPortal writes `0:LIVING` and `1:DECEASED`.
 _CODE = re.compile(r"^(\d+) ?[:=].*")
 
@@ -47,14 +48,14 @@ def _eventfulness(name: str, other: str) -> int:
         return -3
     if negated or _is_stage_zero(name, other):
         return -2
-    if words[:1] == ["non"] and len(words) == 2:  # as `non-IBD` is, beside `UC`
+    if words[:1] == ["non"] and all(map(_PERSON_OR_TISSUE.fullmatch, words[2:])):  # as `non-IBD` is, beside `UC`
         return -1
     return int(name.endswith("+") or any(_EVENT.fullmatch(word) for word in words))
 
 
 def _words(name: str) -> list[str]:
     """`DiseaseFree` has two words, and `pCR` has one."""
-    return re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", name).casefold())
+    return re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z]{2})(?=[A-Z])|(?<=[a-z])(?=[A-Z][a-z])", " ", name).casefold())
 
 
 def _non_negates(words: list[str], other: str) -> bool:
