@@ -25,7 +25,7 @@ _MEASURES = (
     "[fr]pkm|fpkm_unstranded|cpm|rpm|reads_per_million_mirna_mapped",
     "fpkm_uq(_unstranded)?|stranded_first|stranded_second",
 )
-_P_VALUE = r"detection(_?p_?val(ue)?s?)?|p_?val(ue)?s?"
+_P_VALUE = r"detection(_?p(_?val(ue)?s?)?)?|p_?val(ue)?s?"
 _QUALITY = rf"{_P_VALUE}|bead_stde(rr|v)|avg_nbeads|narrays|array_stdev|(min|max)_signal|isopct|coverage|c[tq]_sd"
 _ANY = "|".join([*_MEASURES, _QUALITY])
 # R and pandas number the repeats of a name.
@@ -49,6 +49,11 @@ def _rank(measure: str) -> int:
 
 def is_measure(name: str) -> bool:
     return _rank(name) < len(_MEASURES)
+
+
+def is_quality(name: str) -> bool:
+    """Whether a column rates one sample's values, as `K1.Detection Pval` does."""
+    return bool(re.fullmatch(_QUALITY, _plain(_sample_and_measure(name)[1])))
 
 
 def are_measures(names: Sequence[str], wanted: str | None) -> bool:
