@@ -185,7 +185,9 @@ def test_the_command_restates_and_explains(rare, cli):
         said, expected = pd.read_csv("predictions.csv", index_col=0), rare.model.predict(new, prevalence=0.3, reasons=2)
         assert np.allclose(said.select_dtypes("number"), expected.select_dtypes("number"), atol=1e-5)
         assert "above a probability of 0.3." in printed and "PPV" in printed
-    refused = cli("predict", "model=model.h5", "data.path=new.csv", "decision.sensitivity=0.9", fails=True)
+    said.assign(notes="mine").to_csv("predictions.csv")
+    assert "predictions.csv" in cli("predict", "model=model.h5", "data.path=new.csv", fails=True)
+    refused = cli("predict", "model=model.h5", "data.path=new.csv", "decision.sensitivity=0.9", "out=b.csv", fails=True)
     assert "give it to the study" in refused
 
 

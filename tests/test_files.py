@@ -57,9 +57,9 @@ def test_stored_cohorts_still_open(path):
 @pytest.mark.parametrize("path", sorted(STORED.glob("model-*.h5")), ids=lambda path: path.name)
 def test_stored_models_still_predict_the_same(path, device):
     said = load_model(path).predict(read_cohort(STORED / "cohort-v1.h5"), device=device)
-    np.testing.assert_allclose(
-        said["probability_case"], pd.read_csv(path.with_suffix(".csv"))["probability_case"], atol=1e-9
-    )
+    expected = pd.read_csv(path.with_suffix(".csv"))
+    np.testing.assert_allclose(said["probability_case"], expected["probability_case"], atol=1e-9)
+    assert said["prediction"].tolist() == expected["prediction"].tolist()
 
 
 @pytest.fixture(

@@ -1,7 +1,7 @@
 """Predictions for a new cohort from a saved model, scored where it has labels."""
 
+import re
 from dataclasses import replace
-from itertools import takewhile
 from pathlib import Path
 
 from cage_torch.cli.settings import PredictSettings
@@ -25,6 +25,8 @@ from cage_torch.reporting.tables import estimates_table
 from cage_torch.reporting.text import intervals_text, outline
 from cage_torch.study.folder import MODEL
 from cage_torch.study.scoring import ENTRIES, score_new_cohort
+
+_OF_REASONS = re.compile(r"score|against|baseline|(reason|pull)_\d+|pull_of_the_rest")
 
 
 def predict(settings: PredictSettings, console: Console) -> None:
@@ -85,7 +87,9 @@ def _asked(settings: PredictSettings) -> tuple[Handling, Decision]:
 
 
 def _is_predictions(path: Path) -> bool:
-    columns = list(takewhile(lambda name: name != "score", columns_of(path)))  # Any reasons follow.
+    columns = columns_of(path)
+    if columns[-1:] == ["pull_of_the_rest"]:
+        columns = [name for name in columns if not _OF_REASONS.fullmatch(name)]
     probabilities = [name.startswith("probability_") for name in columns[2:]]
     return columns[:2] == ["sample", "prediction"] and len(probabilities) > 1 and all(probabilities)
 
