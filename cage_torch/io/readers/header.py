@@ -68,7 +68,9 @@ def _names(row: list[str], body: Rows, width: int) -> list[str]:
     # R leaves out the cell above its row names. A header that names its gene column is not R's doing.
     names_genes = key(names[0]) in vocabulary.GENE_ID and body and kinds(body[0][:2]).tolist() == [-1, 1]
     if any(row[-1].strip() for row in body) and not names_genes:
-        if len(names) == width and names[0] and not names[-1]:
+        # Saved again by a spreadsheet, R's header ends in an empty cell. So does one beside a column of remarks.
+        is_remarks = key(names[0]) in vocabulary.ANY_ID or not all(row[-1].strip() for row in body)
+        if len(names) == width and names[0] and not names[-1] and not is_remarks:
             names.pop()
         names = [""] * (width - len(names)) + names
     return names + [""] * (width - len(names))
