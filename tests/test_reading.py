@@ -80,7 +80,7 @@ def test_a_table_reads_the_same_however_it_was_saved(spelling, file):
         SHEET.replace("TCGA-A3-3358", "TCGA.A3.3358").replace("01005", "X01005"),
         SHEET.replace("TCGA-A3-3358", "tcga-a3-3358-01a").replace("01005", "1005"),
         SHEET + "NA,a\n",
-        "tube,status,\nTCGA-A3-3358,b,late\nNA,a,\n01005,c,thawed\n",
+        "tube,status,age,\nTCGA-A3-3358,b,1,late\nNA,a,2,\n01005,c,3,thawed\n",
         "status,id\nb,TCGA-A3-3358\na,NA\nc,01005\n",
         '"status"\n"TCGA-A3-3358" "b"\n"NA" "a"\n"01005" "c"\n',
     ],
