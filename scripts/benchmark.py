@@ -18,6 +18,9 @@ SECTIONS = (
     "breadth",
     "calls",
     "rivals",
+    "transfer",
+    "check",
+    "pooling",
     "replicates",
 )
 

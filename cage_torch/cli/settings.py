@@ -28,6 +28,9 @@ class SyntheticSettings:
 @dataclass
 class DataSettings(SyntheticSettings, DownloadSettings, Question, FileSettings):
     name: str = "leukemia"
+    path: Any = None  # a file, or one for each cohort
+    samples: Any = None  # a sheet, or one for each
+    gene_map: Any = None  # likewise
 
 
 @dataclass
@@ -36,6 +39,8 @@ class ValidationSettings(FileSettings):
 
     column: str | None = None
     value: str | None = None
+    align: bool = False
+    prevalence: Any = None  # a number, or a share for each class
     allow_other_scale: bool = False
 
 
@@ -64,6 +69,9 @@ class PredictSettings:
     data: FileSettings = field(default_factory=FileSettings)
     out: str = "predictions.csv"
     device: str = "auto"
+    align: bool = False
+    prevalence: Any = None  # a number, or a share for each class
+    save_aligned: str | None = None
     allow_missing_genes: bool = False
     allow_other_scale: bool = False
 

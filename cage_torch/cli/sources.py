@@ -4,13 +4,14 @@ from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from cage_torch.cli.settings import DataSettings, DownloadSettings, SyntheticSettings, ValidationSettings
 from cage_torch.cohort.cohort import Cohort
 from cage_torch.cohort.synthetic import make_synthetic
 from cage_torch.console import Console
-from cage_torch.errors import InputError, folded
+from cage_torch.errors import InputError, folded, listed
 from cage_torch.io.bundled import LEUKEMIA
-from cage_torch.io.cohort_file import load_cohort
 from cage_torch.io.source import FileSettings, file_of, read_file
 from cage_torch.outcomes.question import Question
 
@@ -27,23 +28,36 @@ def _values(settings: object, kind: type) -> dict[str, Any]:
     return {each.name: getattr(settings, each.name) for each in fields(kind)}
 
 
-def locate(data: DataSettings, console: Console) -> Path | None:
-    """The file that holds the cohort, downloaded if need be. A simulated cohort has none."""
+def locate(data: DataSettings, console: Console) -> list[Path]:
+    """The file of each cohort, downloaded if need be. A simulated cohort has none."""
     _require_relevant(data)
     if data.name in ("tcga", "aegis"):
         from cage_torch.io import public
         from cage_torch.io.download import cached
 
         which = public.TCGA if data.name == "tcga" else public.AEGIS
-        return cached(which, console.say, data.path, **_values(data, DownloadSettings))
+        return [cached(which, console.say, data.path, **_values(data, DownloadSettings))]
     if data.name == "file":
-        return file_of(data)
-    return LEUKEMIA if data.name == "leukemia" else None
+        return [file_of(each) for each in _each_file(data)]
+    return [LEUKEMIA] if data.name == "leukemia" else []
+
+
+def _each_file(data: DataSettings) -> list[DataSettings]:
+    """The settings of each file in `data.path`. A lone sheet or gene map serves them all."""
+    count = max(1, len(listed(data.path)))
+    columns: dict[str, list[Any]] = {}
+    for name in ("path", "samples", "gene_map"):
+        files = [file and str(file) for file in listed(getattr(data, name))] or [None]
+        if len(files) not in (1, count):
+            raise InputError(f"data.{name} must name one file, or one for each of the {count} in data.path.")
+        columns[name] = files * (count // len(files))
+    return [replace(data, **{name: files[number] for name, files in columns.items()}) for number in range(count)]
 
 
 def _require_relevant(data: DataSettings) -> None:
     """A setting for another kind of cohort must not be ignored: the wrong patients would be studied."""
     owners = {name: ["file"] for name in _values(data, FileSettings) if name != "label"}
+    owners["gene_map"] += ["leukemia", "aegis"]
     owners |= {name: ["tcga", "aegis"] for name in _values(data, DownloadSettings)}
     owners |= {name: ["synthetic"] for name in _values(data, SyntheticSettings)}
     owners["path"] += ["tcga", "aegis"]
@@ -52,10 +66,25 @@ def _require_relevant(data: DataSettings) -> None:
             raise InputError(f"data.{name} does not apply to data={data.name}. Add data={kinds[0]}, or leave it out.")
 
 
-def load(data: DataSettings, path: Path | None) -> Cohort:
-    if path is None:
-        return make_synthetic(**_values(data, SyntheticSettings))
-    return read_file(data) if data.name == "file" else load_cohort(path)
+def load(data: DataSettings, paths: list[Path]) -> list[Cohort]:
+    if not paths:
+        return [make_synthetic(**_values(data, SyntheticSettings))]
+    if data.name != "file":
+        return [read_file(FileSettings(str(paths[0]), gene_map=data.gene_map))]
+    first, *others = _each_file(data)
+    cohort = read_file(first)
+    return [cohort, *(read_file(each, cohort.genes) for each in others)]
+
+
+def by_name(cohorts: list[Cohort], paths: list[Path]) -> Cohort | dict[str, Cohort]:
+    """One cohort, or several under the names of their files or, where those are alike, of their folders."""
+    if len(cohorts) == 1:
+        return cohorts[0]
+    for names in ([each.name for each in cohorts], [path.resolve().parent.name for path in paths], map(str, paths)):
+        named = dict(zip(names, cohorts, strict=True))
+        if len(named) == len(cohorts):
+            return named
+    raise InputError("data.path lists the same file twice.")
 
 
 def question_of(data: DataSettings, two_classes_only: bool) -> Question:
@@ -74,14 +103,15 @@ def question_of(data: DataSettings, two_classes_only: bool) -> Question:
 
 
 def validation_of(
-    settings: ValidationSettings, data: DataSettings, cohort: Cohort, label: str | None
+    settings: ValidationSettings, data: DataSettings, genes: pd.Index, label: str | None
 ) -> Cohort | dict[str, str] | None:
     """A second cohort, or a column and its value."""
     preset = data.name == "aegis"  # It comes with a column and a value, which the user may set aside.
     if settings.path:
         if settings.column and not preset:
             raise InputError("Give validation.path or validation.column, not both.")
-        return read_file(replace(settings, label=settings.label or label), cohort.genes)
+        gene_map = settings.gene_map or (data.gene_map if isinstance(data.gene_map, str) else None)
+        return read_file(replace(settings, label=settings.label or label, gene_map=gene_map), genes)
     if settings.column and settings.value not in (None, "null"):
         return {settings.column: str(settings.value)}
     if settings.column or settings.samples or (settings.value not in (None, "null") and not preset):

@@ -10,6 +10,7 @@ from torch import Tensor
 from cage_torch.cohort.cohort import Cohort
 from cage_torch.cohort.frames import flat_ids
 from cage_torch.errors import InputError, folded, some
+from cage_torch.model.transform import FEWEST_GENES
 from cage_torch.naming import option
 
 
@@ -47,7 +48,8 @@ def in_model_order(
     if absent.any() and not (needed & found).any():
         raise InputError(
             f"None of the model's {needed.sum():,} genes ({some(genes[needed], 3)}) is in the new "
-            f"data ({some(cohort.genes, 3)}). Both must use the same kind of gene ID."
+            f"data ({some(cohort.genes, 3)}). Human symbols, Entrez and Ensembl IDs are matched. For another "
+            f"kind of gene ID, such as probes, give a table in {option('data.gene_map')}."
         )
     values = cohort.values
     if not np.array_equal(position, np.arange(len(cohort.genes))):
@@ -70,3 +72,12 @@ def in_model_order(
             f"{some(cohort.samples.index[sparse], 5)}.\n{remedy}"
         )
     return torch.from_numpy(values)
+
+
+def require_genes_for_depth(counts: Tensor) -> None:
+    present, genes = int((~counts.isnan()).any(0).sum()), counts.shape[1]
+    if present < min(genes, FEWEST_GENES):
+        raise InputError(
+            f"The new data has {present} of the {genes:,} training genes, too few to tell how deeply a sample was "
+            f"sequenced. Give at least {min(genes, FEWEST_GENES)}, and all of them if you can."
+        )

@@ -38,7 +38,7 @@ def technical_features(dataset: Dataset, survey: Survey, transform: Transform) -
     if features.empty:
         return None
 
-    scored, batches = dataset.scored, dataset.batch_numbers[dataset.scored]
+    scored, batches = dataset.scored, dataset.blocks[dataset.scored]
     contrasts = dataset.outcome.contrasts(dataset.targets[scored])
     associations, standard = Associations(contrasts, batches), _standardised(centred_within(contrasts, batches))
     tied = []
