@@ -114,7 +114,7 @@ def test_a_study_of_noise_is_at_chance_and_warns_of_genes_picked_beforehand():
     assert study.estimates.query("model == 'panel' and metric == 'auc'")["estimate"].item() < 0.65
     assert "picked beforehand" not in str(study.verdict)
     picked = evaluate(X[study.genes["gene"][:15]], y, repeats=1, permutations=0)
-    assert "picked beforehand" in str(picked.verdict) and "experiment='panel'" in str(picked.verdict)
+    assert "picked beforehand" in str(picked.verdict) and "experiment=panel" in str(picked.verdict)
 
 
 def test_forced_and_allowed_genes(planted, tmp_path):

@@ -208,8 +208,7 @@ def _few_genes(study: Study) -> list[str]:
         return []
     return [
         f"The matrix has only {plural(study.cohort.genes, 'gene')}. If they were picked beforehand on these patients, "
-        f"these figures are optimistic: give all the genes to {option('experiment', 'panel')}, which picks anew in "
-        "each split."
+        "these figures are optimistic: give all the genes to experiment=panel, which picks anew in each split."
     ]
 
 
