@@ -32,6 +32,8 @@ def test_the_default_command(tmp_path):
     done = python("-X", "importtime", "-m", "cage_torch.run", cwd=tmp_path)
     assert done.returncode == 0 and "NEG 42, BCR/ABL 37 (positive)" in done.stdout and "90/90" in done.stderr
     assert not any(f" {name}\n" in done.stderr for name in ("sklearn", "scipy.stats", "highspy", "pooch"))
+    shown = re.search(r"```text\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.DOTALL)[1]
+    assert all(" ".join(line.split()) in " ".join(done.stdout.split()) for line in shown.splitlines() if line != "...")
     (folder,) = tmp_path.glob("outputs/*/*")
     metrics, predictions = (
         pd.read_csv(folder / f"{name}.csv", dtype={"sample": str}) for name in ("metrics", "predictions")

@@ -168,6 +168,8 @@ def test_another_scale_stops_an_estimator(planted):
     classifier = GuidedSubsetClassifier(0).fit(X, y)
     with pytest.raises(InputError, match=r"(?s)different scale.*allow_other_scale=True"):
         classifier.predict(2**X)
+    with pytest.raises(InputError, match="lack most of their values"):
+        classifier.predict(X[:3] * np.nan)
     with pytest.warns(UserWarning, match="different scale"):
         assert len(classifier.set_params(allow_other_scale=True).predict(2**X)) == 60
 

@@ -26,8 +26,9 @@ from cage_torch.learners.linear import LinearPredictor
 from cage_torch.learners.training import Table, TrainingSet
 from cage_torch.model.covariates import encode, learn_encoding
 from cage_torch.model.handling import Handling
+from cage_torch.model.matching import require_most_values
 from cage_torch.model.model import Model
-from cage_torch.model.transform import Transform, survey
+from cage_torch.model.transform import FEWEST_GENES, Transform, survey
 from cage_torch.outcomes.classes.outcome import Classes
 
 
@@ -145,7 +146,11 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
         self._require_training_genes(genes)
         covariates = None if clinical is None else encode(clinical, model.covariates)
         handling = Handling(allow_other_scale=self.allow_other_scale)
-        model.check(matrix, covariates, _sample_ids(X, len(matrix)), handling, Console())
+        ids = _sample_ids(X, len(matrix))
+        if not self.allow_other_scale and matrix.shape[1] >= FEWEST_GENES:  # Of a few, most may be missing by chance.
+            remedy = "To go on with their training means in place of them, set allow_other_scale=True."
+            require_most_values(matrix.numpy(), ids, model.scale.gaps, remedy)
+        model.check(matrix, covariates, ids, handling, Console())
         return model.predict_matrix(matrix, covariates, compute)
 
     def _require_training_genes(self, genes: Any) -> None:

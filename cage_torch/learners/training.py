@@ -98,6 +98,8 @@ class TrainingSet:
     outcome: Outcome
     seed: Seed
     covariates: np.ndarray | None = None  # [samples, columns], numeric
+    # Within tied batches, how much each sample tells of the genes, with a mean of one. For choosing among models.
+    evidence: np.ndarray | None = None
 
     @property
     def strata(self) -> np.ndarray:
@@ -118,6 +120,7 @@ class TrainingSet:
             targets=self.targets[keep],
             groups=self.groups[keep],
             covariates=None if self.covariates is None else self.covariates[keep],
+            evidence=None if self.evidence is None else self.evidence[keep],
         )
 
 

@@ -64,14 +64,18 @@ def in_model_order(
             f"{absent.sum():,} of the model's {needed.sum():,} genes are missing from the new data: "
             f"{some(genes[absent], 5)}.\n{remedy}"
         )
-    gaps = np.array([np.count_nonzero(np.isnan(row)) for row in values]) - (~found).sum()
-    sparse = gaps / max(1, found.sum()) > (1 + usual_gaps) / 2
+    require_most_values(values, cohort.samples.index, usual_gaps, remedy, absent=int((~found).sum()))
+    return torch.from_numpy(values)
+
+
+def require_most_values(values: np.ndarray, ids: pd.Index, usual_gaps: float, remedy: str, absent: int = 0) -> None:
+    """Stop on samples that have far fewer values than any training sample. `absent` genes do not count."""
+    gaps = np.array([np.count_nonzero(np.isnan(row)) for row in values]) - absent
+    sparse = gaps / max(1, values.shape[1] - absent) > (1 + usual_gaps) / 2
     if sparse.any():
         raise InputError(
-            f"{sparse.sum():,} of {len(sparse):,} samples lack most of their values: "
-            f"{some(cohort.samples.index[sparse], 5)}.\n{remedy}"
+            f"{sparse.sum():,} of {len(sparse):,} samples lack most of their values: {some(ids[sparse], 5)}.\n{remedy}"
         )
-    return torch.from_numpy(values)
 
 
 def require_genes_for_depth(counts: Tensor) -> None:

@@ -9,6 +9,7 @@ from cage_torch.folds import Seed, Stream, generator, k_folds, partition, permut
 from cage_torch.learners.training import TrainingSet
 from cage_torch.model.alignment import FEWEST_SAMPLES
 from cage_torch.naming import option
+from cage_torch.study.association import centred_within
 from cage_torch.study.dataset import Dataset
 from cage_torch.study.plan import Plan
 
@@ -32,7 +33,15 @@ class Split:
             outcome=dataset.outcome,
             seed=self.seed,
             covariates=None if covariates is None else covariates[source],
+            evidence=_evidence(dataset, self.train, source) if dataset.corrects_batches else None,
         )
+
+
+def _evidence(dataset: Dataset, samples: np.ndarray, source: np.ndarray) -> np.ndarray | None:
+    """A sample tells as much as its outcome differs from what is usual in its batch."""
+    contrasts = dataset.outcome.contrasts(dataset.targets[source])
+    unusual = np.abs(centred_within(contrasts, dataset.batch_numbers[samples])).sum(1)
+    return unusual / unusual.mean() if unusual.any() else None
 
 
 def settle(plan: Plan, dataset: Dataset) -> Plan:

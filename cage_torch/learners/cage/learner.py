@@ -38,11 +38,13 @@ class Curves:
     order: Tensor  # [sets, methods, M], which gene or component the last feature is
 
     def losses(self, parts: Sequence[TrainingSet], compute: Compute) -> Tensor:
-        """The summed log-loss of one part for each set, [sets, methods, M]."""
+        """The log-loss of one part for each set, summed by its samples' evidence: [sets, methods, M]."""
         columns, real = padded([each.samples for each in parts])
         signs = compute.tensor(2 * padded([each.targets for each in parts])[0] - 1)[:, None, None]
         margins = self.logits.take_along_dim(compute.tensor(columns)[:, None, None], 3) * signs
-        return -torch.where(compute.tensor(real)[:, None, None], torch.nn.functional.logsigmoid(margins), 0).sum(3)
+        evidence = padded([np.ones(len(each.samples)) if each.evidence is None else each.evidence for each in parts])[0]
+        losses = -torch.nn.functional.logsigmoid(margins) * compute.tensor(evidence)[:, None, None]
+        return torch.where(compute.tensor(real)[:, None, None], losses, 0).sum(3)
 
     def predictor(self, number: int, method: int, size: int) -> LinearPredictor:
         """One fit as a linear score on genes."""

@@ -7,6 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from cage_torch.drawing.picture import BLUE, GREY, Picture, legend, look, picture, short
+from cage_torch.outcomes.classes.metrics import call_weights
 
 MOST_CURVES = 8
 FALSE_RATES = np.linspace(0, 1, 201)
@@ -43,7 +44,9 @@ def classifier_pictures(
     confusion = picture(
         "Confusion matrix",
         "Each row shows what became of one true class, as a share and as samples. A sample that was tested "
-        "several times counts once in all. The diagonal is right.",
+        "several times counts once in all. The diagonal is right."
+        + " Each counts as much as its batch holds of other classes."
+        * ("batch" in predictions),
         lambda axes: _confusion(axes, predictions, classes),
     )
     return [*pictures, calibration, confusion]
@@ -107,6 +110,9 @@ def _calibration(axes: Axes, predictions: pd.DataFrame, shown: list[str], preval
 
 def _confusion(axes: Axes, predictions: pd.DataFrame, classes: list[str]) -> None:
     weights = 1 / predictions.groupby("sample")["sample"].transform("size").to_numpy()
+    if "batch" in predictions:
+        labels = pd.Index(classes).get_indexer(predictions["label"])
+        weights = weights * call_weights(labels, pd.factorize(predictions["batch"])[0])
     counts, order = np.zeros((len(classes), len(classes))), pd.Index(classes)
     np.add.at(
         counts,
