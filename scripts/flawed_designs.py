@@ -74,8 +74,11 @@ def training_patients_in_validation(
     frame: pd.DataFrame, labels: np.ndarray, rng: np.random.Generator
 ) -> dict[str, Any]:
     """The first half trains. The validation file holds everyone, renormalised."""
-    half, again = len(frame) // 2, frame * 1.02 + _noise(frame, 0.1, rng)[0]
-    return _study(frame[:half], labels[:half]) | {"validation": _study(again, labels)["data"]}
+    half, again = len(frame) // 2, frame + _noise(frame, 0.1, rng)[0]
+    return _study(frame[:half], labels[:half]) | {
+        "validation": _study(again, labels)["data"],
+        "allow_other_scale": True,
+    }
 
 
 def outcomes_among_genes(frame: pd.DataFrame, labels: np.ndarray, rng: np.random.Generator) -> dict[str, Any]:

@@ -228,6 +228,16 @@ def test_q_values_agree_with_statsmodels(rng):
     np.testing.assert_allclose(genes["q_value"][[f"g{n}" for n in range(1000)]], theirs, rtol=0.1, atol=0.01)
 
 
+@pytest.mark.parametrize("dispersion", [0.05, 0.17])
+def test_genes_that_rise_do_not_make_the_other_counts_fall(dispersion, rng):
+    labels, means = np.arange(80) % 2, np.tile(rng.lognormal(4, 1.5, 1000), (80, 1))
+    means[labels == 1, :100] *= 3
+    counts = rng.poisson(means * rng.gamma(1 / dispersion, dispersion, means.shape) * rng.lognormal(0, 0.2, (80, 1)))
+    genes = run({"data": pd.DataFrame(counts), "label": labels}, "averaging").genes
+    found = genes["gene"][genes["q_value"] <= 0.05].astype(int)
+    assert (found < 100).sum() > 85 and (found >= 100).mean() < 0.15
+
+
 def test_the_auc_within_batches_counts_only_their_own_pairs(rng):
     labels, batches, logits = rng.integers(2, size=90), rng.integers(3, size=90), rng.normal(size=90)
     log_proba = -np.logaddexp(0, np.stack([logits, -logits], 1))

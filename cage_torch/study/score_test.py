@@ -14,6 +14,7 @@ from torch import Tensor
 from cage_torch.device import Compute, full_precision
 from cage_torch.engine.moments import centre_, inverse_of
 from cage_torch.learners.training import Table
+from cage_torch.study.composition import composition_correction
 from cage_torch.study.exchange import Exchange
 
 PERMUTATIONS = 1999
@@ -39,9 +40,10 @@ def score_genes(table: Table, exchange: Exchange, *, with_test: bool) -> Scores:
     outcomes = compute.tensor(exchange.permuted_outcomes(permutations), torch.float32) * exchange.freedom**0.5
     first_outcomes, samples = outcomes[:, : FOR_GENES + 1].contiguous(), compute.tensor(exchange.samples)
     null_counts, kept, moments = outcomes.new_zeros(BINS_A_UNIT * LARGEST_Z), [], []
+    corrected = composition_correction(table, samples)
 
     def work(part: slice) -> Tensor:
-        values = table.values[part].index_select(1, samples).double()
+        values = corrected(table.values[part].index_select(1, samples).double())
         sds = centre_(values[None], missing=table.missing)[1]
         standard = values.mul_(inverse_of(sds).mT).clamp_(-WINSOR_SDS, WINSOR_SDS).float()
         residuals = exchange.residuals(standard, compute)
