@@ -189,7 +189,10 @@ def _with_score_test(study: Study, evaluator: Evaluator, technical: Technical | 
     is_external = dataset.validation.any()
     nuisance = technical.features[technical.tied].to_numpy() if technical is not None and technical.tied else None
     exchange = Exchange.of(dataset, dataset.training, nuisance)
-    scores = score_genes(evaluator.table(), exchange, with_test=is_wanted and not is_external)
+    table = evaluator.table()
+    if dataset.cohorts.names:  # Once aligned, its values are no longer counts.
+        table = replace(table, transform=None)
+    scores = score_genes(table, exchange, with_test=is_wanted and not is_external)
     genes = with_scores(study.genes, dataset.cohort.genes, scores.z, scores.q_values, dataset.outcome.effect_names)
     tables = {**study.tables, "genes": with_symbols(genes, dataset.cohort.genes)}
     if not is_wanted:

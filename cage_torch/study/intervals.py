@@ -10,13 +10,14 @@ import pandas as pd
 from cage_torch.folds import Stream, generator
 from cage_torch.outcomes.outcome import Metric, Outcome
 from cage_torch.significance import NORMAL_QUANTILE
-from cage_torch.study.association import centred_within
+from cage_torch.study.batches import exceptions
 from cage_torch.study.held_out import HeldOut
 
 DRAWS = 400
 # A bootstrap of predictions sees each patient only as a test case. Where patients also train the models
 # that judge the others, the variance is about doubled. scripts/simulate.py checks the coverage.
 REUSE = 2.1
+TOSSES_AN_EXCEPTION = 3  # one sample's rank among many has a variance of 1/12, and a coin toss one of 1/4
 
 
 class Estimate(NamedTuple):
@@ -49,13 +50,15 @@ class Bootstrap:
         drawn = generator((0,), Stream.BOOTSTRAP).standard_exponential((DRAWS, len(self.patients)))
         self.weights = np.vstack([np.ones(len(self.patients)), drawn])
         self.sizes = outcome.effective_sizes(tested.targets, tested.patient)
-        # Within batches, only the outcome's variance within them tells models apart.
-        contrasts = outcome.contrasts(tested.targets)
-        within = centred_within(contrasts, tested.batch).var(0).sum() / max(contrasts.var(0).sum(), 1e-300)
-        for name, metric in outcome.metrics.items():
-            if np.ptp(tested.batch) > 0 and not metric.is_loss:
-                self.sizes[name] = max(1.0, self.sizes[name] * within)
-        self.inflation = REUSE**0.5 if len(set(tested.split)) > 1 else 1.0
+        reuse = REUSE if len(set(tested.split)) > 1 else 1.0
+        self.inflation = reuse**0.5
+        if np.ptp(tested.batch) > 0:
+            # Within batches, only the exceptions tell models apart. A fold that has one shows no variance at all.
+            once = np.unique(np.column_stack([tested.patient, tested.batch, outcome.strata(tested.targets)]), axis=0)
+            most = max(1.0, TOSSES_AN_EXCEPTION * exceptions(once[:, 2], once[:, 1]) / reuse)
+            for name, metric in outcome.metrics.items():
+                if not metric.is_loss:
+                    self.sizes[name] = min(self.sizes[name], most)
 
     def resample(self, held_out: HeldOut) -> Resampled:
         scored = []
