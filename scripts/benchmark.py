@@ -8,7 +8,7 @@ from benchmarks.measure import Options
 
 from cage_torch.device import Compute
 
-SECTIONS = ("engine", "study", "reading", "cage", "matryoshka", "guided", "breadth", "calls", "rivals")
+SECTIONS = ("engine", "study", "reading", "cage", "matryoshka", "guided", "classifier", "breadth", "calls", "rivals")
 
 
 def main() -> None:
