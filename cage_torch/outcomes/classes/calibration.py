@@ -1,6 +1,5 @@
 """From out-of-fold scores to probabilities, by a posterior over how far the scores can be trusted."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -10,10 +9,9 @@ from torch import Tensor
 from cage_torch.device import Compute
 
 SLOPES = np.geomspace(0.05, 20, 28)  # under a standard log-normal prior
-NOISE = (0, 0.03, 0.1, 0.2)  # the share of patients whose class the genes say nothing about
-NO_SIGNAL = 0.3  # the prior probability that they say nothing about anyone
-# Each patient also trains the models that score the others, so out-of-fold evidence counts twice.
-TEMPER = 0.5
+NOISE = (0, 0.25, 1)  # the share of patients whose class the genes say nothing about; each is as likely
+# The final score averages every fold's model, so it is less noisy than the out-of-fold scores, and bears more slope.
+STEADIER = 1.1
 
 
 class Calibration(NamedTuple):
@@ -48,12 +46,11 @@ def calibrate(scores: Tensor, labels: np.ndarray, log_shares: np.ndarray, comput
         log_proba = sharpened(centred, slopes, log_prior)
         likely = log_proba.gather(-1, truth.view(-1, 1).expand(*log_proba.shape[:-1], 1)).squeeze(-1).exp()
         mixed = (1 - noise) * likely.unsqueeze(-3) + noise * log_prior[truth].exp()
-        return TEMPER * mixed.log().sum(-1) + slope_prior - math.log(len(NOISE))
+        return mixed.log().sum(-1) + slope_prior
 
     mixture = log_posterior(scores).flatten(1).logsumexp(1).softmax(0)
-    signal = log_posterior(torch.tensordot(mixture, scores, 1)) + math.log(1 - NO_SIGNAL)
-    none = TEMPER * log_prior[truth].sum() + math.log(NO_SIGNAL)
-    posterior = torch.cat([none[None], signal.flatten()]).softmax(0)
-    by_slope = (posterior[1:].view(signal.shape) * (1 - noise[:, 0])).sum(0)
+    posterior = log_posterior(torch.tensordot(mixture, scores, 1)).flatten().softmax(0).view(len(NOISE), -1)
+    by_slope = (posterior * (1 - noise[:, 0])).sum(0)
     weights = torch.cat([(1 - by_slope.sum()).clamp(min=0)[None], by_slope])
-    return Calibration(mixture, mixture @ midpoints, torch.nn.functional.pad(slopes, (1, 0)), weights, log_prior)
+    final_slopes = torch.nn.functional.pad(STEADIER * slopes, (1, 0))
+    return Calibration(mixture, mixture @ midpoints, final_slopes, weights, log_prior)
