@@ -28,7 +28,7 @@ from cage_torch import (
     make_synthetic,
     save_model,
 )
-from cage_torch.engine import logistic
+from cage_torch.engine import solver
 from cage_torch.engine.design import Status
 from cage_torch.engine.mixture import mixture_weights
 
@@ -186,14 +186,14 @@ def test_integer_gene_ids_are_ids(planted, tmp_path):
 
 
 def test_the_guided_model_warns_of_a_failed_fit(planted, monkeypatch):
-    solve = logistic.solve
+    solve = solver.solve
 
     def failing(*arguments):
         fits = solve(*arguments)
         fits.status[0] = Status.OUT_OF_ITERATIONS
         return fits
 
-    monkeypatch.setattr(logistic, "solve", failing)
+    monkeypatch.setattr(solver, "solve", failing)
     with pytest.warns(ConvergenceWarning, match="2 logistic regressions did not converge"):
         GuidedSubsetClassifier(0).fit(*planted)
     with pytest.warns(UserWarning, match="did not converge"):

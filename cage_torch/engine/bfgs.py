@@ -1,4 +1,4 @@
-"""Self-scaling BFGS in float32: the fast path for penalised logistic regressions.
+"""Self-scaling BFGS in float32: the fast path for penalised regressions.
 
 An iteration reads the design twice, and takes its step length from the exact curvature along the
 direction. Nothing guards against a bad step: a problem is only reported as solved once its gradient
@@ -15,6 +15,7 @@ from torch import Tensor
 
 from cage_torch.engine import vectors as v
 from cage_torch.engine.design import Design, Status
+from cage_torch.engine.losses import Loss
 
 MAX_ITERATIONS = 80
 # The error allowed in the norm of the standardised coefficients. It keeps probabilities within 1e-3, even
@@ -38,8 +39,7 @@ class Start(NamedTuple):
 
 def start(design: Design) -> Start:
     penalty = design.penalty
-    prevalence, total = design.null_model()
-    information, level = total * prevalence * (1 - prevalence), prevalence.logit()
+    level, information = design.null_model()
     # The objective curves at least as much as the penalty does. The intercept has none, so it
     # borrows the weakest feature's, and no floor exceeds a fraction of what the samples provide.
     floor = torch.minimum(penalty, information / 4)
@@ -53,7 +53,7 @@ def solve(design: Design) -> tuple[Tensor, Tensor]:
     """Return standardised coefficients [problems, features + 1], and a `Status` for each."""
     begun = start(design)
     rows = (each.unsqueeze(1) for each in (design.labels, design.weights, *begun))
-    return begun.coef, status_of(minimise(design.matrix, *rows).flatten())
+    return begun.coef, status_of(minimise(design.problems.loss, design.matrix, *rows).flatten())
 
 
 def status_of(solved: Tensor) -> Tensor:
@@ -61,6 +61,7 @@ def status_of(solved: Tensor) -> Tensor:
 
 
 def minimise(
+    loss: Loss,
     matrix: Tensor,
     labels: Tensor,
     weights: Tensor,
@@ -73,7 +74,7 @@ def minimise(
     """Move `answer` from the null model to the optimum, and return whether it got there."""
     zero = 0 * level
     one, minus = zero + 1, zero - 1
-    logits, movement = v.filled(labels, level), v.filled(labels, zero)
+    scores, movement = v.filled(labels, level), v.filled(labels, zero)
     residual, curvature = v.filled(labels, zero), v.filled(labels, zero)
     coef, gradient = v.filled(answer, zero), v.filled(answer, zero)
     direction, previous = v.filled(answer, zero), v.filled(answer, zero)
@@ -83,7 +84,7 @@ def minimise(
     v.copy_unless(coef, solved, answer)
 
     for iteration in range(MAX_ITERATIONS):
-        v.loss_derivatives(residual, curvature, logits, labels, weights)
+        v.loss_derivatives(residual, curvature, loss, scores, labels, weights)
         v.project(gradient, residual, matrix)
         v.add_product(gradient, penalty, coef)
 
@@ -121,8 +122,9 @@ def minimise(
             break
 
         v.combine(movement, direction, matrix)
-        length = slope / (v.weighted_square(curvature, movement) + v.weighted_square(penalty, direction))
+        bend = v.loss_curvature(loss, movement, curvature, scores, labels, weights)
+        length = slope / (bend + v.weighted_square(penalty, direction))
         step = -length
         v.add_multiple(coef, step, direction)
-        v.add_multiple(logits, step, movement)
+        v.add_multiple(scores, step, movement)
     return solved

@@ -19,7 +19,7 @@ import torch
 from numpy import float32, ndarray
 from torch import Tensor
 
-from cage_torch.engine import bfgs, kernels
+from cage_torch.engine import bfgs, kernels, losses
 from cage_torch.engine.design import Design, Problems
 from cage_torch.engine.kernels import gather_rows, helper, measure_rows
 from cage_torch.engine.moments import sd_of
@@ -37,7 +37,8 @@ def solve(design: Design) -> tuple[Tensor, Tensor]:
     problems, begun = design.problems, bfgs.start(design)
     solved = torch.empty_like(design.owner, dtype=torch.bool)
     by_problem = design.subsets, design.owner, design.centre.double(), design.inverse_scale.double(), *begun, solved
-    _share("solve", problems, problems.labels.float(), problems.all_weights.float(), by_problem=by_problem)
+    loss = design.owner.new_full((len(problems.labels),), problems.loss.number)
+    _share("solve", problems, loss, problems.labels.float(), problems.all_weights.float(), by_problem=by_problem)
     return begun.coef, bfgs.status_of(solved)
 
 
@@ -100,7 +101,8 @@ def _entry_points(*, stored: bool) -> dict[str, Any]:
             stacklevel=1,
         )
     # Numba's cache notices a change to this file, or to a closure's contents, but to no other file.
-    sources = hashlib.sha256(b"".join(Path(str(each.__file__)).read_bytes() for each in (bfgs, kernels))).hexdigest()
+    modules = bfgs, kernels, losses
+    sources = hashlib.sha256(b"".join(Path(str(each.__file__)).read_bytes() for each in modules)).hexdigest()
     stamp = int(sources[:15], 16)
 
     def solve_each(
@@ -109,6 +111,7 @@ def _entry_points(*, stored: bool) -> dict[str, Any]:
         narrow: ndarray,
         wide: ndarray,
         columns: ndarray,
+        loss: ndarray,
         labels: ndarray,
         weights: ndarray,
         subsets: ndarray,
@@ -139,7 +142,7 @@ def _entry_points(*, stored: bool) -> dict[str, Any]:
                 by_feature[0, k], by_feature[1, k] = penalty[n, k], diagonal[n, k]
                 by_feature[2, k], by_feature[3, k] = error_weights[n, k], coef[n, k]
             vectors = by_feature[0], by_feature[1], by_feature[2], by_feature[3]
-            solved[n] = minimise(matrix, by_sample[0], by_sample[1], np.float64(level[n, 0]), *vectors)
+            solved[n] = minimise(loss[owner[n]], matrix, by_sample[0], by_sample[1], np.float64(level[n, 0]), *vectors)
             for k in range(features + 1):
                 coef[n, k] = by_feature[3, k]
         return stamp

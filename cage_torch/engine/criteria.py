@@ -1,4 +1,4 @@
-"""Training loss and Akaike's criterion of solved problems."""
+"""Training loss and Akaike's criterion of solved logistic problems."""
 
 from collections.abc import Callable
 
@@ -8,7 +8,7 @@ from torch import Tensor
 from cage_torch.device import Compute
 from cage_torch.engine.algebra import combine, solve_positive
 from cage_torch.engine.design import Design, Designs, Problems, Status
-from cage_torch.engine.logistic import Fits, with_separated_ridge
+from cage_torch.engine.solver import Fits, with_separated_ridge
 
 
 def aic(problems: Problems, fits: Fits, compute: Compute) -> Tensor:

@@ -1,4 +1,4 @@
-"""A batch of logistic problems, and the dense, standardised designs that the solvers iterate on."""
+"""A batch of problems, and the dense, standardised designs that the solvers iterate on."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -10,6 +10,7 @@ from torch import Tensor
 
 from cage_torch.device import Compute, allocate
 from cage_torch.engine.algebra import dot
+from cage_torch.engine.losses import LOGISTIC, Loss
 from cage_torch.engine.moments import centre_, inverse_of
 
 
@@ -23,11 +24,11 @@ class Status(IntEnum):
 
 @dataclass(frozen=True)
 class Problems:
-    """Logistic regressions that draw their features from one table.
+    """Regressions that draw their features from one table.
 
-    Each problem minimises Σ weight·log-loss + Σ penalty/2·coef², with a free intercept and labels
-    of 0 or 1. Problems that share samples, labels and weights belong to one training set. A missing
-    value (NaN) takes the feature's mean in the problem's own training set.
+    Each problem minimises its loss + Σ penalty/2·coef², with a free intercept if the loss has one.
+    Problems that share samples, labels and weights belong to one training set. A missing value
+    (NaN) takes the feature's mean in the problem's own training set.
     """
 
     table: Tensor  # [all features, all samples]
@@ -39,6 +40,7 @@ class Problems:
     columns: Tensor | None = None  # [sets, samples], columns of the table; all of them if None
     sizes: Tensor | None = None  # [problems], how many leading features count; all if None
     standardise: bool = True  # whether the penalty is on standardised or on raw coefficients
+    loss: Loss = LOGISTIC
 
     @cached_property
     def all_weights(self) -> Tensor:
@@ -46,7 +48,7 @@ class Problems:
 
     @cached_property
     def null_models(self) -> Tensor:
-        """Each set's prevalence and total weight, [sets, 2]."""
+        """Each set's mean label and total weight, [sets, 2]."""
         weights = self.all_weights.double()
         total = weights.sum(1, keepdim=True)
         return torch.cat([dot(weights, self.labels) / total, total], 1)
@@ -114,9 +116,10 @@ class Design:
     def weights(self) -> Tensor:
         return self.problems.all_weights.to(self.penalty.dtype)[self.owner]
 
-    def null_model(self) -> tuple[Tensor, ...]:
-        """Each problem's prevalence and total weight, both [problems, 1]."""
-        return self.problems.null_models[self.owner].to(self.penalty.dtype).split(1, 1)
+    def null_model(self) -> tuple[Tensor, Tensor]:
+        """Each problem's intercept with no features, and the curvature there, both [problems, 1]."""
+        mean, total = self.problems.null_models[self.owner].to(self.penalty.dtype).split(1, 1)
+        return self.problems.loss.null_model(mean, total)
 
 
 class Designs:
@@ -160,6 +163,8 @@ class Designs:
         penalty = problems.penalty.expand(problems.subsets.shape)[chosen].to(centre.dtype)
         if not problems.standardise:
             penalty = penalty * inverse_scale.square()
-        # A constant feature has no data to hold its coefficient at zero, so a penalty does.
-        penalty = torch.nn.functional.pad(torch.where(inverse_scale > 0, penalty, 1), (0, 1))
+        # A constant feature has no data to hold its coefficient at zero, so a penalty does. Nor has the
+        # intercept of a loss that has no use for one.
+        on_intercept = 0 if problems.loss.has_intercept else 1
+        penalty = torch.nn.functional.pad(torch.where(inverse_scale > 0, penalty, 1), (0, 1), value=on_intercept)
         return Design(problems, subsets, owner, centre, inverse_scale, penalty.to(self.dtype))

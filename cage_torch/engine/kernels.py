@@ -11,9 +11,10 @@ import numpy as np
 from numba.extending import overload, register_jitable
 from numpy import float32, int32, ndarray
 
-from cage_torch.engine import vectors
+from cage_torch.engine import losses, vectors
 
 LOG_2 = np.log(2)
+LOGISTIC, COX = losses.Logistic.number, losses.Cox.number
 # Sums may be reordered, so that they vectorise. NaN and infinity keep their meaning.
 OPTIONS: Any = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
 helper = register_jitable(**OPTIONS)
@@ -147,11 +148,81 @@ def exp(x: float32) -> float32:
 
 
 @primitive
-def loss_derivatives(first: ndarray, second: ndarray, logits: ndarray, labels: ndarray, weights: ndarray) -> None:
-    for i in range(len(logits)):
-        probability = float32(1) / (float32(1) + exp(-logits[i]))
-        first[i] = (probability - labels[i]) * weights[i]
-        second[i] = probability * (float32(1) - probability) * weights[i]
+def loss_derivatives(
+    first: ndarray, second: ndarray, loss: int, scores: ndarray, labels: ndarray, weights: ndarray
+) -> None:
+    if loss == LOGISTIC:
+        for i in range(len(scores)):
+            probability = float32(1) / (float32(1) + exp(-scores[i]))
+            first[i] = (probability - labels[i]) * weights[i]
+            second[i] = probability * (float32(1) - probability) * weights[i]
+    elif loss == COX:
+        _cox_derivatives(first, second, scores, labels, weights)
+    else:
+        for i in range(len(scores)):
+            first[i], second[i] = (scores[i] - labels[i]) * weights[i], weights[i]
+
+
+@primitive
+def loss_curvature(
+    loss: int, movement: ndarray, second: ndarray, scores: ndarray, labels: ndarray, weights: ndarray
+) -> float:
+    total = float32(0)
+    for i in range(len(movement)):
+        total += second[i] * movement[i] * movement[i]
+    if loss != COX:
+        return np.float64(total)
+    risks, moved = _risks(scores, weights), np.empty(len(scores), float32)
+    for i in range(len(scores)):
+        moved[i] = risks[i] * movement[i]
+    totals, sums = _risk_set_sums(risks, labels, weights), _risk_set_sums(moved, labels, weights)
+    of_means = 0.0
+    for i in range(len(scores)):
+        if labels[i] * weights[i] > 0:
+            of_means += (sums[i] / totals[i]) ** 2
+    return total - of_means
+
+
+@helper
+def _risks(scores: ndarray, weights: ndarray) -> ndarray:
+    """NaN for a score past the range of `exp`, which leaves that problem to Newton's method."""
+    risks = np.empty(len(scores), float32)
+    for i in range(len(scores)):
+        risks[i] = exp(scores[i]) * weights[i] if abs(scores[i]) < float32(60) else float32(np.nan)
+    return risks
+
+
+@helper
+def _risk_set_sums(values: ndarray, labels: ndarray, weights: ndarray) -> ndarray:
+    """As in `losses.RiskSets`."""
+    sums, before, tied, first = np.empty(len(values)), 0.0, 0.0, 0
+    for i in range(len(values)):
+        tied += values[i]
+        share = labels[i] * weights[i]
+        if share == 0 or share == 1:
+            for j in range(first, i + 1):
+                sums[j] = before + labels[j] * tied
+            before, tied, first = before + tied, 0.0, i + 1
+    return sums
+
+
+@helper
+def _cox_derivatives(first: ndarray, second: ndarray, scores: ndarray, labels: ndarray, weights: ndarray) -> None:
+    risks = _risks(scores, weights)
+    totals = _risk_set_sums(risks, labels, weights)
+    earlier, last = 0.0, len(scores) - 1  # the hazard of the events before a run of ties, and the run's end
+    while last >= 0:
+        start, whole, shared = last, 0.0, 0.0
+        while start > 0 and 0 < labels[start - 1] * weights[start - 1] < 1:
+            start -= 1
+        event = labels[last] * weights[last] > 0
+        if event:
+            for j in range(start, last + 1):
+                whole, shared = whole + 1 / totals[j], shared + labels[j] / totals[j]
+        for j in range(start, last + 1):
+            second[j] = risks[j] * (earlier + shared)
+            first[j] = risks[j] * (earlier + shared) - event
+        earlier, last = earlier + whole, start - 1
 
 
 @primitive

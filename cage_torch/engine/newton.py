@@ -8,12 +8,12 @@ from cage_torch.engine.algebra import combine, dot, solve_positive
 from cage_torch.engine.design import Design, Status
 
 MAX_ITERATIONS = 200
-# Convergence is quadratic, so a last step of this size in every logit leaves about its square.
+# Convergence is quadratic, so a last step of this size in every score leaves about its square.
 SETTLED = 1e-5
-# A logit's curvature changes by at most e^x over a move of x, so a Newton step this short descends.
+# A score's curvature changes by at most e^x over a move of x, so a Newton step this short descends.
 SAFE_MOVE = 1.5
 LONGEST_MOVE = 50.0
-FAR = 100.0
+LARGEST_START = 27.6  # for the intercept of a class that is absent
 # Keeps the Hessian of duplicate genes invertible. It alters the path, not the optimum.
 DAMPING = 1e-12
 
@@ -24,34 +24,30 @@ def solve(design: Design, guess: Tensor | None = None) -> tuple[Tensor, Tensor]:
     It starts from `guess` where that is better than the null model, which one with a NaN never is.
     The coefficients of a separated problem are wherever its path to infinity was stopped.
     """
-    weights, penalty = design.weights, design.penalty
-    # With the labels' signs folded in, `against` is the log-odds of the wrong class.
-    signed = design.matrix * ((1 - 2 * design.labels) * (weights > 0)).unsqueeze(1)
+    loss, labels, weights, penalty = design.problems.loss, design.labels, design.weights, design.penalty
+    signed = design.matrix * loss.signs(labels, weights).unsqueeze(1)
     coef = torch.zeros_like(penalty)
-    coef[:, -1:] = design.null_model()[0].nan_to_num(0.5).logit(1e-12)
+    coef[:, -1:] = design.null_model()[0].nan_to_num(0, LARGEST_START, -LARGEST_START)
     if guess is not None:
         null, guessed = (
-            dot(weights, torch.nn.functional.softplus(combine(each, signed))) + dot(penalty, each.square()) / 2
+            loss.total(combine(each, signed), labels, weights) + dot(penalty, each.square()) / 2
             for each in (coef, guess)
         )
         coef = torch.where(guessed < null, guess, coef)
-    against = combine(coef, signed)
-    step, movement = torch.zeros_like(coef), torch.zeros_like(against)
+    scores = combine(coef, signed)
+    step, movement = torch.zeros_like(coef), torch.zeros_like(scores)
     longest = torch.zeros_like(coef[:, :1])
     unused = (weights == 0).sum(1, keepdim=True)
     status = torch.full_like(longest, Status.OUT_OF_ITERATIONS, dtype=torch.int8)
     answers, statuses = coef.clone(), status.clone()
     index = torch.arange(len(coef), device=coef.device)
-    constant = torch.nn.functional.pad(design.inverse_scale == 0, (0, 1))
+    constant = torch.nn.functional.pad(design.inverse_scale == 0, (0, 1), value=not loss.has_intercept)
     held = (penalty > 0) & ~constant
 
     for iteration in range(MAX_ITERATIONS):
         active = status == Status.OUT_OF_ITERATIONS
-        wrong = against.sigmoid()
-        residual = wrong * weights
+        residual, hessian = loss.expansion(signed, scores, labels, weights)
         gradient = combine(residual, signed.mT).addcmul_(penalty, coef)
-        curvature = torch.addcmul(residual, residual, wrong, value=-1)
-        hessian = torch.bmm(signed * curvature.unsqueeze(1), signed.mT)
         diagonal = hessian.diagonal(dim1=1, dim2=2)
         diagonal.add_(penalty).mul_(1 + DAMPING).add_(1e-300)
         newton = -solve_positive(hessian, gradient.unsqueeze(2)).squeeze(2)
@@ -60,23 +56,20 @@ def solve(design: Design, guess: Tensor | None = None) -> tuple[Tensor, Tensor]:
         overshot = (dot(gradient, step) > 0) & (longest > SAFE_MOVE) | ~newton.isfinite().all(1, keepdim=True)
         move = torch.where(active, torch.where(overshot, -step / 2, newton), 0)
         movement = combine(move, signed)
-        gain, loss = -movement.amin(1, keepdim=True), movement.amax(1, keepdim=True)
-        settled = torch.maximum(gain, loss) < SETTLED
-        # A sample that is and stays far on its own side, as an extreme outlier may, limits no step.
-        far = torch.maximum(against, against + movement) < -FAR
-        longest = movement.abs().masked_fill_(far, 0).amax(1, keepdim=True)
+        gain, harm = loss.help_and_harm(movement, labels, weights)
+        settled = torch.maximum(gain, harm) < SETTLED
+        longest = loss.length(movement, scores)
         share = LONGEST_MOVE / longest.clamp(min=LONGEST_MOVE)
         coef = torch.addcmul(coef, move, share)
-        against.addcmul_(movement, share)
+        scores.addcmul_(movement, share)
         step = torch.where(overshot, -move, move) * share
 
         # No optimum exists if, at no cost in penalty, a direction helps some samples and harms none.
         # Under complete separation the coefficients themselves soon are one; otherwise the step is.
         free = ~held.any(1, keepdim=True) | (dot(move.abs(), held) <= 1e-7 * gain)
-        receding = (gain > 0.1) & (loss <= 1e-7 * gain) & free & ~overshot
+        receding = (gain > 0.1) & (harm <= 1e-7 * gain) & free & ~overshot
         if not iteration % 2:
-            perfect = (against >= 0).sum(1, keepdim=True) == unused
-            receding |= perfect & ~held.any(1, keepdim=True)
+            receding |= loss.is_perfect(scores, unused) & ~held.any(1, keepdim=True)
         status = status.masked_fill(active & settled & ~overshot, Status.CONVERGED)
         status = status.masked_fill(active & receding, Status.SEPARATED)
 
@@ -86,10 +79,9 @@ def solve(design: Design, guess: Tensor | None = None) -> tuple[Tensor, Tensor]:
                 break
             if 2 * len(left) <= len(coef):
                 answers[index], statuses[index] = coef, status
-                index, signed, penalty, held, coef, against, step, longest, unused, status = (
-                    value[left]
-                    for value in (index, signed, penalty, held, coef, against, step, longest, unused, status)
+                index, signed, penalty, held, coef, scores, step, longest, unused, status = (
+                    value[left] for value in (index, signed, penalty, held, coef, scores, step, longest, unused, status)
                 )
-                weights = weights[left]
+                labels, weights = labels[left], weights[left]
     answers[index], statuses[index] = coef, status
     return answers, statuses.squeeze(1)

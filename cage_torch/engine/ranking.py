@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from cage_torch.device import Compute
-from cage_torch.engine import logistic
+from cage_torch.engine import solver
 from cage_torch.engine.criteria import training_loss
 from cage_torch.engine.design import Problems
 
@@ -26,7 +26,7 @@ def best_features(problems: Problems, features: int, keep: int, compute: Compute
 
     def fit(chosen: Tensor) -> None:
         some = replace(problems, subsets=chosen.unsqueeze(1) % len(problems.table), owner=chosen // features)
-        losses.view(-1)[chosen] = training_loss(some, logistic.solve(some, compute, exact=True), compute)
+        losses.view(-1)[chosen] = training_loss(some, solver.solve(some, compute, exact=True), compute)
 
     first = torch.arange(len(floors), device=compute.device).unsqueeze(1) * features
     promising = max(2 * keep, SMALL_BATCH // problems.labels.numel())

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from cage_torch.device import is_checkpoint
 from cage_torch.engine import algebra
+from cage_torch.engine.losses import Loss
 
 
 def filled(like: Tensor, value: Tensor) -> Tensor:
@@ -80,11 +81,16 @@ def add_low_rank(out: Tensor, vector: Tensor, matrix: Tensor, strengths: Tensor,
         out.baddbmm_(torch.bmm(vector, rows.mT).mul_(strengths.narrow(2, 0, count)), rows)
 
 
-def loss_derivatives(first: Tensor, second: Tensor, logits: Tensor, labels: Tensor, weights: Tensor) -> None:
-    """The first and second derivatives of each sample's weighted log-loss by its logit."""
-    probability = logits.sigmoid()
-    torch.sub(probability, labels, out=first).mul_(weights)
-    torch.ops.aten.sigmoid_backward.grad_input(weights, probability, grad_input=second)
+def loss_derivatives(
+    first: Tensor, second: Tensor, loss: Loss, scores: Tensor, labels: Tensor, weights: Tensor
+) -> None:
+    loss.derivatives(first, second, scores, labels, weights)
+
+
+def loss_curvature(
+    loss: Loss, movement: Tensor, second: Tensor, scores: Tensor, labels: Tensor, weights: Tensor
+) -> Tensor:
+    return loss.curvature(movement, second, scores, labels, weights)
 
 
 def at_least(value: Tensor, floor: Tensor) -> Tensor:

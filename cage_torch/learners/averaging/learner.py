@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from cage_torch.engine import logistic
+from cage_torch.engine import solver
 from cage_torch.engine.criteria import aic
 from cage_torch.engine.design import Status
 from cage_torch.engine.mixture import mixture_weights
@@ -41,7 +41,7 @@ class Averaging:
     def fit(self, table: Table, sets: Sequence[TrainingSet]) -> list[Fit]:
         subsets = table.compute.tensor(np.stack([self._draw(each, len(table.values)) for each in sets]))
         problems = logistic_problems(table, sets, subsets, self.l2)
-        fits = logistic.solve(problems, table.compute)
+        fits = solver.solve(problems, table.compute)
         shape = len(sets), self.n_candidates
         if self.weighting == "aic":
             weights = (aic(problems, fits, table.compute).view(shape) / -2).softmax(1)
@@ -83,7 +83,7 @@ class Averaging:
         if any(len(fitted.samples) == 0 for _, fitted, _ in inner):
             raise InputError("Cross-validated weights need at least two patients or groups to train on.")
         subsets = subsets[compute.tensor([number for number, _, _ in inner])]
-        fits = logistic.solve(logistic_problems(table, [fitted for _, fitted, _ in inner], subsets, self.l2), compute)
+        fits = solver.solve(logistic_problems(table, [fitted for _, fitted, _ in inner], subsets, self.l2), compute)
         real = padded([each.samples for each in sets])[1]
         likelihood = fits.intercept.new_ones(len(sets), self.n_candidates, real.shape[1])
         filled = [0] * len(sets)
@@ -95,7 +95,7 @@ class Averaging:
         return mixture_weights(likelihood, compute.tensor(real, torch.float64))
 
 
-def _predictors(subsets: Tensor, fits: logistic.Fits, weights: Tensor) -> list[LinearPredictor]:
+def _predictors(subsets: Tensor, fits: solver.Fits, weights: Tensor) -> list[LinearPredictor]:
     coef, fill = fits.coef.view(subsets.shape), fits.centre.view(subsets.shape)
     parts = zip(subsets, coef, fill, fits.intercept.view(weights.shape), weights, strict=True)
     return [LinearPredictor("average", *part) for part in parts]

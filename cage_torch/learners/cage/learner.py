@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from cage_torch.device import Compute
-from cage_torch.engine import logistic
+from cage_torch.engine import solver
 from cage_torch.engine.design import Status
 from cage_torch.errors import InputError, pick, require_count
 from cage_torch.learners.cage.experiment import CURVE, METHOD_TITLES
@@ -80,7 +80,7 @@ def fit_curves(table: Table, sets: Sequence[TrainingSet], methods: Sequence[str]
         subsets = rows[:, :, None, : band[-1]].expand(-1, -1, len(band), -1).flatten(1, 2)
         problems = logistic_problems(Table(features.flatten(0, 2), compute), sets, subsets, 0)
         counts = compute.tensor(np.tile(band, len(sets) * len(methods)))
-        fits = logistic.solve(replace(problems, sizes=counts), compute, exact=True)
+        fits = solver.solve(replace(problems, sizes=counts), compute, exact=True)
         span, size = slice(band[0] - 1, band[-1]), (*shape[:2], len(band))
         coef[:, :, span, : band[-1]] = fits.coef.view(*size, -1)
         intercept[:, :, span], status[:, :, span] = fits.intercept.view(size), fits.status.view(size)

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from cage_torch.device import Compute, allocate
-from cage_torch.engine import logistic
+from cage_torch.engine import solver
 from cage_torch.engine.design import Status
 from cage_torch.errors import InputError, require_count
 from cage_torch.folds import Stream, generator, k_folds
@@ -93,7 +93,7 @@ class Guided:
         for number, guide in enumerate(guides):
             subsets = torch.cat([each.subsets[number] + n * (genes + columns) for n, each in enumerate(prepared)])
             penalty = np.repeat([guide.l2, COVARIATES_ALONE.l2], [subsets.shape[2] - columns, columns])
-            solved = logistic.solve(
+            solved = solver.solve(
                 logistic_problems(Table(standard.flatten(0, 1), compute), contrasts, subsets, penalty), compute
             )
             failures += (solved.status == Status.OUT_OF_ITERATIONS).view(len(subsets), -1).sum(1)

@@ -8,7 +8,7 @@ import pandas as pd
 import torch
 
 from cage_torch.device import Compute
-from cage_torch.engine import logistic
+from cage_torch.engine import solver
 from cage_torch.engine.moments import centre_
 from cage_torch.engine.pca import decompose
 from cage_torch.learners.matryoshka.discriminants import fisher_ldf, hard_margin_svm, ratio_sv, revised_lp_oldf
@@ -57,7 +57,7 @@ def _logistic(search: Search, signs: np.ndarray, planes: Sequence[Hyperplane], c
     everyone = np.arange(len(signs))
     training = TrainingSet(everyone, (signs > 0).astype(int), everyone, TWO_CLASSES, ())
     problems = logistic_problems(Table(search.standard, compute), [training], compute.tensor(stack(planes)[0])[None], 0)
-    fits = logistic.solve(replace(problems, sizes=compute.tensor([len(plane.genes) for plane in planes])), compute)
+    fits = solver.solve(replace(problems, sizes=compute.tensor([len(plane.genes) for plane in planes])), compute)
     solved = zip(planes, fits.coef.cpu().numpy(), fits.intercept.tolist(), strict=True)
     return [Hyperplane(plane.genes, coef[: len(plane.genes)], intercept) for plane, coef, intercept in solved]
 

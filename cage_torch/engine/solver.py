@@ -1,4 +1,4 @@
-"""The engine: solve a batch of logistic regressions, chunk by chunk."""
+"""The engine: solve a batch of regressions, chunk by chunk."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -87,8 +87,8 @@ def _quick_solver(problems: Problems) -> _Solver:
 def with_separated_ridge(design: Design) -> Design:
     """Give unpenalised features the stated ridge, and the intercept too where one class is absent."""
     penalty = torch.where(design.penalty > 0, design.penalty, SEPARATED_RIDGE)
-    prevalence = design.null_model()[0].squeeze(1)
-    penalty[:, -1] *= (prevalence <= 0) | (prevalence >= 1)
+    if design.problems.loss.has_intercept:
+        penalty[:, -1:] *= design.null_model()[0].isinf()
     return replace(design, penalty=penalty)
 
 
