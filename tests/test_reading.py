@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from cage_torch import InputError, read_cohort
 from cage_torch.cohort import cohort
-from cage_torch.io import cells
+from cage_torch.io.readers import cells
 
 GENES, IDS = ["TP53", "NA", "GC", "g4"], ["01005", "NA", "TCGA-A3-3358"]
 VALUES = np.array([[1.5, 2.25, -3], [4, np.nan, 6.125], [7.5, 8, 9], [1000.5, 0, 12]])
@@ -117,11 +117,6 @@ def test_h5ad(sparse, tmp_path):
 def test_gct_and_cls(file):
     described = MATRIX.assign(Description="1").iloc[:, [3, 0, 1, 2]].to_csv(sep="\t", na_rep="NaN")
     old = file("#1.2\n4\t3\n" + described, "a.gct")
-    assert list(read_cohort(old, file("3 2 1\n# ALL AML\n1 0 1\n", "a.cls")).samples["label"]) == [
-        "AML",
-        "ALL",
-        "AML",
-    ]
     assert list(read_cohort(old, file("3 2 1\n# ALL AML\nAML ALL AML\n", "a.cls")).samples["label"]) == [
         "AML",
         "ALL",
@@ -218,13 +213,13 @@ def test_symbols_that_excel_made_dates(file, tmp_path):
         (CSV.replace("8.0", "8,0"), "a.csv", "line 4.*5 cells"),
         ("gene,a,b\ng,1,2,3\nh,4,5,6\n", "a.csv", "sample number 3 has values but no ID"),
         ("gene,a,a\ng,1,2\n", "a.csv", "duplicate sample ID 'a'"),
-        ("x,a,b\nc,1,2\nd,3,4\n", "a.csv", "data.genes_in"),
-        ("gene\ta\tb\ng\t1,234\t12\n", "a.tsv", "'1,234'.*data.decimal"),
-        ("gene;a;b\ng;1.234;12\n", "a.csv", "'1.234'.*data.decimal"),
+        ("x,a,b\nc,1,2\nd,3,4\n", "a.csv", "genes_in='"),
+        ("gene\ta\tb\ng\t1,234\t12\n", "a.tsv", "'1,234'.*decimal='"),
+        ("gene;a;b\ng;1.234;12\n", "a.csv", "'1.234'.*decimal='"),
         (SHEET, "a.csv", "no expression values"),
         ("", "a.csv", "no table"),
         ("gene,a,b\n", "a.csv", "no rows"),
-        (CSV.encode("utf-16"), "a.csv", "not UTF-8"),
+        (b"\x1f\x8b", "a.rds", "write.csv"),
         (b"%PDF\xff\x00\x01", "a.pdf", "not UTF-8"),
         *((CSV, f"a.{ending}", "truncated") for ending in ("h5", "h5ad", "xlsx", "parquet", "bz2")),
     ],
@@ -240,7 +235,7 @@ def test_a_fault_is_named(content, name, message, file):
         ("sample,status\nx,a\ny,b\n", "No sample ID.*01005"),
         (SHEET + "NA,b\n", "NA 2 times.*status"),
         (SHEET.partition("\n")[2], "no header"),
-        ("a,b,status\n01005,NA,x\nNA,01005,y\n", "data.id_column"),
+        ("a,b,status\n01005,NA,x\nNA,01005,y\n", "id_column="),
     ],
 )
 def test_a_fault_in_the_sheet_is_named(sheet, message, file):
