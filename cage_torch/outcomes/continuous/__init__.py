@@ -1,0 +1,1 @@
+"""A measurement, or a long ordered score."""

@@ -1,0 +1,1 @@
+"""Follow-up times, some of which end in an event."""
