@@ -19,6 +19,9 @@ SECTIONS = (
     "breadth",
     "calls",
     "rivals",
+    "panel",
+    "transfer",
+    "check",
     "replicates",
 )
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from cage_torch.io.source import FileSettings
+from cage_torch.outcomes.classes.decision import Decision
 from cage_torch.outcomes.question import Question
 from cage_torch.study.plan import Plan
 
@@ -28,6 +29,8 @@ class SyntheticSettings:
 @dataclass
 class DataSettings(SyntheticSettings, DownloadSettings, Question, FileSettings):
     name: str = "leukemia"
+    path: Any = None  # a file, or one for each cohort
+    samples: Any = None  # a sheet, or one for each
 
 
 @dataclass
@@ -36,6 +39,8 @@ class ValidationSettings(FileSettings):
 
     column: str | None = None
     value: str | None = None
+    align: bool = False
+    prevalence: Any = None  # a number, or a share for each class
     allow_other_scale: bool = False
 
 
@@ -48,6 +53,7 @@ class RunSettings:
     model: Any = None  # an `Experiment`
     compare: Any = None  # a name or a list
     evaluation: Plan = field(default_factory=Plan)
+    decision: Decision = field(default_factory=Decision)
     data: DataSettings = field(default_factory=DataSettings)
     validation: ValidationSettings = field(default_factory=ValidationSettings)
 
@@ -64,6 +70,11 @@ class PredictSettings:
     data: FileSettings = field(default_factory=FileSettings)
     out: str = "predictions.csv"
     device: str = "auto"
+    align: bool = False
+    prevalence: Any = None  # a number, or a share for each class
+    decision: Decision = field(default_factory=Decision)
+    reasons: int = 0
+    save_aligned: str | None = None
     allow_missing_genes: bool = False
     allow_other_scale: bool = False
 

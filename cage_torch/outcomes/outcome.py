@@ -5,13 +5,15 @@ which is [samples, columns]. What an entry and a column are is the outcome's own
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, ClassVar, NamedTuple
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from cage_torch.cohort.cohort import Cohort
+from cage_torch.errors import InputError
+from cage_torch.naming import option
 from cage_torch.outcomes.question import Question
 from cage_torch.wording import Listing
 
@@ -28,6 +30,14 @@ class Metric(NamedTuple):
     brief: bool = True  # whether a short table shows it
 
 
+class Bounded(NamedTuple):
+    """An estimate with its 95% interval."""
+
+    estimate: float
+    low: float
+    high: float
+
+
 class Observed(NamedTuple):
     """An outcome as a cohort's columns give it."""
 
@@ -35,6 +45,14 @@ class Observed(NamedTuple):
     outcome: "Outcome"
     targets: np.ndarray
     known: np.ndarray  # which samples have a target
+
+
+class Mix(NamedTuple):
+    """What is assumed of the patients in a cohort that is aligned."""
+
+    offsets: np.ndarray  # [effects], to add to each score, in its standard deviations
+    shares: np.ndarray | None  # of each stratum, where they are taken to differ from those in training
+    assumption: str  # a sentence
 
 
 class Outcome(ABC):
@@ -81,6 +99,25 @@ class Outcome(ABC):
     def null_prediction(self, counts: np.ndarray) -> np.ndarray:
         """[columns]: the best prediction with no genes, given the training count of each stratum."""
 
+    def find_mix(
+        self, scores: np.ndarray, predict: Callable[[Mix], np.ndarray], counts: np.ndarray, prevalence: Any
+    ) -> Mix:
+        """Allow for the patients of a cohort whose genes were given the training cohort's means and SDs.
+
+        `scores` is [effects, samples], `predict` gives the predictions under a mix, and `counts` are those of training.
+        """
+        if prevalence is not None:
+            raise InputError(f"{option('prevalence')} is the share of a class, and this model predicts no classes.")
+        return Mix(np.zeros(len(scores)), None, "Its patients are assumed to be, on the whole, like those in training.")
+
+    def under_mix(self, predicted: np.ndarray, counts: np.ndarray, prevalence: Any) -> tuple[np.ndarray, Mix]:
+        """The same for a model of which only the predictions are known. Gives the new ones."""
+        return predicted, self.find_mix(predicted.T, lambda mix: predicted, counts, prevalence)
+
+    def difference(self, predicted: np.ndarray, other: np.ndarray) -> float:
+        """How much two predictions for the same samples differ, where 0.1 is enough to matter."""
+        return float(np.abs(predicted - other).mean() / max(4 * predicted.std(0).mean(), 1e-12))
+
     @abstractmethod
     def score(
         self,
@@ -93,6 +130,32 @@ class Outcome(ABC):
 
         Given `batches`, no metric but a loss may credit what differs between them.
         """
+
+    @property
+    def derived_metrics(self) -> Mapping[str, Metric]:
+        """Those that follow from the others' estimates, and are not scored split by split."""
+        return {}
+
+    def derive(self, found: Mapping[str, Bounded], targets: np.ndarray) -> dict[str, Bounded]:
+        """The `derived_metrics`, given the other estimates and the tested samples' targets."""
+        return {}
+
+    @property
+    def cut(self) -> np.ndarray:
+        """The numbers by which a predictor's own predictions become calls. It is empty if none are needed."""
+        return np.empty(0)
+
+    def at(self, cut: np.ndarray) -> "Outcome":
+        """The outcome that scores a predictor's own predictions by this `cut`."""
+        return self
+
+    def assuming(self, found: Mix, counts: np.ndarray, *, keep_population: bool) -> "Outcome":
+        """The outcome of a predictor that was moved from the training `counts` to this mix."""
+        return self
+
+    def restate(self, predicted: np.ndarray) -> np.ndarray:
+        """A predictor's own predictions, for the population where they will be used."""
+        return predicted
 
     @abstractmethod
     def contrasts(self, targets: np.ndarray) -> np.ndarray:

@@ -20,17 +20,23 @@ from cage_torch.errors import InputError
 from cage_torch.learners.experiment import Account, Context, Experiment, Findings
 from cage_torch.learners.learner import Entry, Fit
 from cage_torch.learners.linear import LinearPredictor
+from cage_torch.model.alignment import require_enough
 from cage_torch.model.covariates import column_names
+from cage_torch.model.handling import Handling
 from cage_torch.model.model import Model
-from cage_torch.model.scale import Scale
+from cage_torch.model.scale import Scale, surveyed
 from cage_torch.naming import option
+from cage_torch.outcomes.classes.decision import Decision
+from cage_torch.outcomes.outcome import Outcome
 from cage_torch.study.components import sample_components
 from cage_torch.study.contenders import assemble, reference_contender, require_suitable
 from cage_torch.study.cross_validation import cross_validate
 from cage_torch.study.dataset import Dataset
+from cage_torch.study.decisions import Decider
 from cage_torch.study.evaluator import Evaluator
 from cage_torch.study.exchange import Exchange
-from cage_torch.study.gene_ranking import with_scores
+from cage_torch.study.gene_ranking import with_scores, with_symbols
+from cage_torch.study.model_tables import model_tables
 from cage_torch.study.plan import Plan
 from cage_torch.study.record import Audience, PermutationTest, Provenance, Verdict
 from cage_torch.study.result import Study
@@ -49,21 +55,25 @@ def conduct(
     plan: Plan,
     *,
     rivals: Sequence[Experiment] = (),
+    decision: Decision | None = None,
     seed: int = 0,
     compute: Compute,
     console: Audience | None = None,
-    allow_other_scale: bool | None = None,
+    handling: Handling | None = None,
+    checks_validation: bool = False,
 ) -> Study:
     """Evaluate the experiment's models, its rivals and the baselines on the same splits, then fit to everyone."""
     started, console = time.perf_counter(), console or Audience()
     require_suitable(experiment, rivals, dataset, plan)
     reference = reference_contender(dataset)
-    evaluator = Evaluator(dataset, seed, compute, reference)
+    decider = Decider(decision or Decision(), experiment.weighs_classes_equally)
+    decider.check(dataset.outcome)
+    evaluator = Evaluator(dataset, seed, compute, reference, handling, decider)
     technical = technical_features(dataset, evaluator.survey, evaluator.transform)
-    cohort = summarise(dataset, evaluator.transform, technical)
+    cohort = summarise(dataset, evaluator.transform, technical, aligned=evaluator.handling.align)
     console.understood(cohort, dataset.outcome, str(compute))
-    if allow_other_scale is not None:
-        _check_validation_scale(evaluator, console, allow_other_scale)
+    if evaluator.handling.align:
+        require_enough(int(dataset.validation.sum()), evaluator.handling)
     plan, internal = _announce_plans(plan, dataset, console)
 
     context = _context(evaluator, console)
@@ -72,10 +82,17 @@ def conduct(
 
     is_first_shard = plan.shard == 0  # It does what is done only once.
     final = evaluator.fit_whole(contenders[0]) if is_first_shard and experiment.saves_model else None
+    outcome = evaluator.decide(contenders[0], [evaluator.whole])[0] if is_first_shard else dataset.outcome
+    model = _model(evaluator, final, outcome, entries[0], {"settings": asdict(experiment), "seed": seed})
+    if is_first_shard and checks_validation:
+        _check_validation(evaluator, model, console)
+    cohort = replace(cohort, notes=cohort.notes + _alignment_notes(evaluator, console))
     findings = experiment.explore(context, final) if is_first_shard else Findings(Account())
+    if model is not None:
+        tables |= model_tables(model, dataset, evaluator.table()) | experiment.tables_of(model)
     study = Study(
         experiment=experiment,
-        outcome=dataset.outcome,
+        outcome=outcome,
         cohort=cohort,
         plan=plan,
         seed=seed,
@@ -85,7 +102,8 @@ def conduct(
         verdict=Verdict(False, f"No verdict: this is shard {plan.shard} of {plan.shards}"),
         provenance=_provenance(compute),
         tables=tables | dict(findings.tables),
-        model=_model(evaluator, final, entries[0], {"settings": asdict(experiment), "seed": seed}),
+        model=model,
+        calls=decider.describe(outcome),
         held_out=held_out,
     )
     if is_first_shard:
@@ -98,17 +116,32 @@ def conduct(
     return conclude(study)
 
 
-def _check_validation_scale(evaluator: Evaluator, console: Console, allowed: bool) -> None:
-    dataset, expression = evaluator.dataset, evaluator.dataset.cohort.expression
-    if dataset.validation.any():
-        Scale.of(expression, evaluator.transform, dataset.training).check(
-            expression[torch.tensor(dataset.validation)],
-            evaluator.transform,
-            dataset.cohort.samples.index[dataset.validation],
-            console,
-            allowed=allowed,
-            switch="validation.allow_other_scale",
-        )
+def _check_validation(evaluator: Evaluator, model: Model | None, console: Console) -> None:
+    """As `predict` would. A method with no model to save has only each sample's scale checked."""
+    dataset, handling, transform = evaluator.dataset, evaluator.handling, evaluator.transform
+    raw, ids = (
+        dataset.cohort.expression[torch.tensor(dataset.validation)],
+        dataset.cohort.samples.index[dataset.validation],
+    )
+    if model is not None:
+        covariates = None if dataset.covariates is None else dataset.covariates[dataset.validation]
+        model.check(raw, covariates, ids, handling, console)
+    elif not handling.align:
+        reference = dataset.cohorts.reference(dataset.training)
+        training, _ = surveyed(dataset.cohort.expression, reference, dataset.strata[reference])
+        scale = Scale.of(training, transform(training), transform)
+        if finding := scale.finding(raw, transform(raw), transform, ids, handling):
+            finding.report(console, handling)
+
+
+def _alignment_notes(evaluator: Evaluator, console: Console) -> list[str]:
+    """What was assumed of each cohort that was aligned to be tested."""
+    names = [f"The cohort '{name}'" for name in evaluator.dataset.cohorts.names] + ["The validation cohort"]
+    notes = []
+    for number, assumption in sorted(evaluator.assumptions.items()):
+        notes.append(f"{names[number]} was aligned to the training scale, without its labels. {assumption}")
+        console.say(notes[-1])
+    return notes
 
 
 def _announce_plans(asked: Plan, dataset: Dataset, console: Console) -> tuple[Plan, Plan | None]:
@@ -158,7 +191,7 @@ def _with_score_test(study: Study, evaluator: Evaluator, technical: Technical | 
     exchange = Exchange.of(dataset, dataset.training, nuisance)
     scores = score_genes(evaluator.table(), exchange, with_test=is_wanted and not is_external)
     genes = with_scores(study.genes, dataset.cohort.genes, scores.z, scores.q_values, dataset.outcome.effect_names)
-    tables = {**study.tables, "genes": genes}
+    tables = {**study.tables, "genes": with_symbols(genes, dataset.cohort.genes)}
     if not is_wanted:
         return replace(study, tables=tables)
 
@@ -177,17 +210,20 @@ def _with_components(study: Study, evaluator: Evaluator) -> Study:
     return replace(study, tables={**study.tables, "sample_components": table}, component_shares=shares)
 
 
-def _model(evaluator: Evaluator, final: Fit | None, main: Entry, about: dict[str, Any]) -> Model | None:
+def _model(
+    evaluator: Evaluator, final: Fit | None, outcome: Outcome, main: Entry, about: dict[str, Any]
+) -> Model | None:
     if final is None or not isinstance(final.predictor, LinearPredictor):
         return None
     dataset = evaluator.dataset
     model = Model.assemble(
         without_batches(final.predictor, len(column_names(dataset.encoding))),
         expression=dataset.cohort.expression,
-        training=evaluator.whole.training_set(dataset, dataset.covariates),
+        training=replace(evaluator.whole.training_set(dataset, dataset.covariates), outcome=outcome),
         genes=dataset.cohort.genes,
         transform=evaluator.transform,
         covariates=dataset.encoding,
+        reference=dataset.cohorts.reference(dataset.training),
         about={"method": main.name, **main.setting, "fit": final.details, "cohort": dataset.cohort.name, **about},
     )
     values = evaluator.table().values.cpu().numpy().T

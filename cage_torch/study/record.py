@@ -37,6 +37,9 @@ class CohortSummary:
     notes: list[str]
     transform: str  # its formula, and then why it was chosen
     transform_formula: str | None = None
+    cohorts: dict[str, int] = field(default_factory=dict)  # the size of each, if several are trained on
+    reference_cohort: str | None = None  # the one whose scale they were given
+    validation_aligned: bool = False
 
 
 class Audience(Console):
@@ -102,6 +105,7 @@ class Record:
     entries: list[Entry]  # every model that was scored, the main one first
     account: Account
     final_fit: dict[str, Any]  # the details of the fit to all training samples
+    calls: str = ""  # how predictions become calls, in words
     component_shares: list[float] = field(default_factory=list)  # of the table `sample_components`
     permutation_test: PermutationTest | None = None
     verdict: Verdict

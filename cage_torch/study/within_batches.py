@@ -27,7 +27,7 @@ def centred_by_batch(table: Table, batches: np.ndarray, training: np.ndarray) ->
         centred[part] = table.values[part] - (totals[0] / totals[1].clamp(min=1))[:, batch_of]
 
     compute.in_chunks(work, len(centred), 32 * centred.shape[1])
-    return Table(centred, compute)
+    return replace(table, values=centred)
 
 
 def without_batches(predictor: LinearPredictor, covariates: int) -> LinearPredictor:

@@ -1,7 +1,7 @@
 """The outcome `Classes`."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,16 +11,17 @@ from cage_torch.cohort.annotations import as_numbers, as_text
 from cage_torch.cohort.cohort import Cohort
 from cage_torch.errors import InputError, folded, listed, some
 from cage_torch.naming import option
-from cage_torch.outcomes.classes import metrics
+from cage_torch.outcomes.classes import metrics, mix
 from cage_torch.outcomes.classes.labels import REST, choose_classes, guess_label, read_labels
-from cage_torch.outcomes.outcome import Observed, Outcome
+from cage_torch.outcomes.classes.listings import mistakes
+from cage_torch.outcomes.classes.operating_point import OperatingPoint, as_shares
+from cage_torch.outcomes.classes.usefulness import predictive_values
+from cage_torch.outcomes.outcome import Bounded, Metric, Mix, Observed, Outcome
 from cage_torch.outcomes.question import Question
 from cage_torch.wording import Listing
 
 if TYPE_CHECKING:
     from cage_torch.drawing.picture import Picture
-
-MOST_MISTAKES_LISTED = 10
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class Classes(Outcome):
     names: tuple[Any, ...]  # of two, the positive one is last
     label: str | None = None
     label_pattern: str | None = None
+    point: OperatingPoint = field(default_factory=OperatingPoint)
 
     @property
     def positive(self) -> str | None:
@@ -103,6 +105,43 @@ class Classes(Outcome):
         counts = counts.clip(0.5)
         return np.log(counts / counts.sum())
 
+    def find_mix(
+        self, scores: np.ndarray, predict: Callable[[Mix], np.ndarray], counts: np.ndarray, prevalence: Any
+    ) -> Mix:
+        training = np.exp(self.null_prediction(counts))
+        if prevalence is None:
+            shares, sd = mix.estimate_shares(scores, training)
+            assumption = (
+                f"Its case mix is estimated from the scores as {self._mix_text(shares)}, give or take "
+                f"{max(1, 200 * sd.max()):.0f} points; training had {self._mix_text(training)}. That assumes that "
+                "every class is present. If you know the mix, give it as the prevalence."
+            )
+        else:
+            given = mix.given_shares(prevalence, self.stratum_names)
+            shares = mix.realised_shares(scores, given)
+            assumption = f"Its case mix is taken as given: {self._mix_text(given)}."
+        offsets = mix.matching_offsets(lambda tried: predict(Mix(tried, shares, "")), shares, len(scores))
+        return Mix(offsets, shares, assumption)
+
+    def under_mix(self, predicted: np.ndarray, counts: np.ndarray, prevalence: Any) -> tuple[np.ndarray, Mix]:
+        scores = self.contrast_scores(predicted).T
+        sd = scores.std(1).clip(1)  # A model with no genes has none.
+
+        def predict(tried: Mix) -> np.ndarray:
+            moves = np.pad(tried.offsets * sd, (len(self.names) - len(scores), 0))
+            return self.with_prior(predicted, moves, np.zeros(len(self.names)))
+
+        found = self.find_mix(scores, predict, counts, prevalence)
+        return predict(found), found
+
+    def _mix_text(self, shares: np.ndarray) -> str:
+        return ", ".join(f"{share:.0%} {name}" for name, share in zip(self.names, shares, strict=True))
+
+    def difference(self, predicted: np.ndarray, other: np.ndarray) -> float:
+        """The share of calls that differ or, if that is more, the probability that moves."""
+        moved = np.abs(np.exp(predicted) - np.exp(other)).sum(1).mean() / 2
+        return float(max(moved, np.mean(predicted.argmax(1) != other.argmax(1))))
+
     def score(
         self,
         predicted: np.ndarray,
@@ -110,7 +149,52 @@ class Classes(Outcome):
         weights: np.ndarray | None = None,
         batches: np.ndarray | None = None,
     ) -> dict[str, np.ndarray]:
-        return metrics.score(predicted, targets, weights, batches)
+        return metrics.score(predicted, targets, weights, batches, self.point.calls(predicted))
+
+    @property
+    def derived_metrics(self) -> Mapping[str, Metric]:
+        return {} if self.positive is None else metrics.PREDICTIVE_VALUES
+
+    def derive(self, found: Mapping[str, Bounded], targets: np.ndarray) -> dict[str, Bounded]:
+        if self.positive is None:
+            return {}
+        prevalence = targets.mean() if self.point.prevalence is None else self.point.prevalence[1]
+        return predictive_values(found["sensitivity"], found["specificity"], prevalence)
+
+    @property
+    def cut(self) -> np.ndarray:
+        return self.point.own_cut()
+
+    def at(self, cut: np.ndarray) -> "Classes":
+        return replace(self, point=OperatingPoint(tuple(cut.tolist()))) if len(cut) else self
+
+    def assuming(self, found: Mix, counts: np.ndarray, *, keep_population: bool) -> "Classes":
+        if found.shares is None:
+            return self
+        point = self.point
+        if point.prevalence is None or not keep_population:
+            point = replace(point.for_population(found.shares, np.exp(self.null_prediction(counts))), prevalence=None)
+        return replace(self, point=replace(point, assumed=as_shares(found.shares)))
+
+    def restate(self, predicted: np.ndarray) -> np.ndarray:
+        return self.point.restate(predicted)
+
+    @property
+    def calls_text(self) -> str:
+        """How calls are made, and for which population."""
+        point, sentences = self.point, []
+        if point.prevalence is not None:
+            shares = ", ".join(
+                f"{100 * share:.3g}% {name}" for name, share in zip(self.names, point.prevalence, strict=True)
+            )
+            sentences.append(f"Probabilities and predictive values are for a population of {shares}.")
+        if self.positive is not None:
+            sentences.append(f"The model calls {self.positive} above a probability of {point.threshold or 0.5:.3g}.")
+        elif point.cut is None:
+            sentences.append("The model calls the most probable class.")
+        else:
+            sentences.append("The model calls the class whose probability is the largest multiple of its share.")
+        return " ".join(sentences)
 
     def contrasts(self, targets: np.ndarray) -> np.ndarray:
         return np.eye(len(self.names))[targets, -len(self.effect_names) :]
@@ -134,7 +218,7 @@ class Classes(Outcome):
     def tabulate(self, predicted: np.ndarray, targets: np.ndarray | None = None) -> pd.DataFrame:
         names = np.array(self.names, object)
         table = pd.DataFrame(np.exp(predicted), columns=[f"probability_{name}" for name in self.names])
-        table.insert(0, "prediction", names[predicted.argmax(1)])
+        table.insert(0, "prediction", names[self.point.calls(predicted)])
         if targets is not None:
             table.insert(0, "label", names[targets])
             table["log_loss"] = -predicted[np.arange(len(targets)), targets]
@@ -161,28 +245,14 @@ class Classes(Outcome):
 
     def figures(self, predictions: Mapping[str, pd.DataFrame]) -> list["Picture"]:
         from cage_torch.outcomes.classes.figures import classifier_pictures
+        from cage_torch.outcomes.classes.usefulness_figures import usefulness_pictures
 
-        return classifier_pictures(predictions, self.stratum_names)
+        names = self.stratum_names
+        prevalence = dict(zip(names, self.point.prevalence or (), strict=False))
+        return classifier_pictures(predictions, names, prevalence) + usefulness_pictures(predictions, names, prevalence)
 
     def worst_predicted(self, predictions: pd.DataFrame) -> Listing:
-        tests = predictions.assign(
-            wrong=predictions["label"] != predictions["prediction"], probability=np.exp(-predictions["log_loss"])
-        )
-        samples = tests.groupby(["sample", "label"], as_index=False).agg(
-            wrong=("wrong", "sum"), tested=("wrong", "size"), share=("wrong", "mean"), right=("probability", "mean")
-        )
-        samples = samples[samples["wrong"] > 0].sort_values(["share", "right"], ascending=[False, True])
-        worst = samples.head(MOST_MISTAKES_LISTED)
-        rows = {
-            "Sample": worst["sample"],
-            "True class": worst["label"],
-            "Wrong": worst["wrong"].astype(str) + " of " + worst["tested"].astype(str),
-            "Mean probability of its true class": worst["right"].map("{:.2f}".format),
-        }
-        reading = "A sample that is wrong every time, and confidently, may be mislabelled or unusual."
-        if worst.empty:
-            reading = "No held-out sample was misclassified."
-        return Listing("Samples most often misclassified", reading, pd.DataFrame(rows))
+        return mistakes(predictions, self.stratum_names, self.point.prevalence)
 
 
 TWO_CLASSES = Classes((0, 1))
