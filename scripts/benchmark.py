@@ -22,6 +22,7 @@ SECTIONS = (
     "panel",
     "transfer",
     "check",
+    "pooling",
     "replicates",
 )
 
