@@ -24,6 +24,8 @@ _HOMES = {
     "CageClassifier": "estimators.cage",
     "Cohort": "cohort.cohort",
     "GuidedSubsetClassifier": "estimators.guided",
+    "GuidedSubsetRegressor": "estimators.graded",
+    "GuidedSubsetSurvival": "estimators.graded",
     "InputError": "errors",
     "Model": "model.model",
     "PCA": "estimators.pca",
@@ -31,6 +33,7 @@ _HOMES = {
     "RandomSubsetClassifier": "estimators.averaging",
     "Study": "study.result",
     "evaluate": "study.evaluate",
+    "fit_cox": "estimators.cox",
     "fit_logistic": "estimators.logistic",
     "load_leukemia": "io.bundled",
     "load_model": "model.file",
@@ -46,12 +49,15 @@ __all__ = [
     "CageClassifier",
     "Cohort",
     "GuidedSubsetClassifier",
+    "GuidedSubsetRegressor",
+    "GuidedSubsetSurvival",
     "InputError",
     "Model",
     "PanelClassifier",
     "RandomSubsetClassifier",
     "Study",
     "evaluate",
+    "fit_cox",
     "fit_logistic",
     "load_leukemia",
     "load_model",
@@ -69,6 +75,8 @@ if TYPE_CHECKING:
     from cage_torch.errors import InputError
     from cage_torch.estimators.averaging import RandomSubsetClassifier
     from cage_torch.estimators.cage import CageClassifier
+    from cage_torch.estimators.cox import fit_cox
+    from cage_torch.estimators.graded import GuidedSubsetRegressor, GuidedSubsetSurvival
     from cage_torch.estimators.guided import GuidedSubsetClassifier
     from cage_torch.estimators.logistic import fit_logistic
     from cage_torch.estimators.panel import PanelClassifier

@@ -10,6 +10,8 @@ _ARGUMENTS = {
     "validation.path": "validation",
     "validation.column": "validation",
     "validation.label": "validation_label",
+    "validation.time": "validation_time",
+    "validation.event": "validation_event",
 }
 
 

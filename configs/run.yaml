@@ -24,6 +24,8 @@ hydra:
         averaging    random-subset model averaging over 30 splits (the default)
         tcga_avg     the same on TCGA, KIRC against LUAD
         classify     the recommended model: evaluated, tested against chance, and saved
+        survival     the same for a follow-up time: data.time and data.event
+        regression   the same for a measurement or an ordered score: data.label
         panel        a few genes and their formula; model.n_genes=10 sets how many
         cage         five ways to choose features, by ranking and PCA
         cage_aegis   the same on GSE210271, trained on AEGIS-1 and validated on AEGIS-2

@@ -198,7 +198,7 @@ def test_the_guided_model_warns_of_a_failed_fit(planted, monkeypatch):
         return fits
 
     monkeypatch.setattr(solver, "solve", failing)
-    with pytest.warns(ConvergenceWarning, match="2 logistic regressions did not converge"):
+    with pytest.warns(ConvergenceWarning, match="2 regressions did not converge"):
         GuidedSubsetClassifier(0).fit(*planted)
     with pytest.warns(UserWarning, match="did not converge"):
         assert "did not converge" in str(evaluate(*planted, repeats=1, permutations=0).verdict)

@@ -13,7 +13,7 @@ from cage_torch.io.paths import user_path
 _WHERE = "data.where"
 _FOLDERS = ("hydra.run.dir", "hydra.sweep.dir")
 # These name classes, where `null`, `007` and `1e3` are text.
-_CLASS_SETTINGS = ("data.positive", "data.classes", "validation.value", _WHERE)
+_CLASS_SETTINGS = ("data.positive", "data.classes", "data.event_value", "validation.value", _WHERE)
 _BARE_WORD = re.compile(r"[\w.+-]+")
 
 

@@ -124,7 +124,7 @@ class Job:
     def _evaluate(self, device: str) -> Study:
         settings = self.settings
         cohorts = sources.load(settings.data, self.paths)
-        question = sources.question_of(settings.data, settings.model.two_classes_only)
+        question = sources.question_of(settings.data, settings.model)
         validation = sources.validation_of(settings.validation, settings.data, cohorts[0].genes, question.label)
         for number, path in enumerate(self.paths):
             cohorts[number] = replace(
@@ -147,6 +147,8 @@ class Job:
             seed=settings.seed,
             validation=validation,
             validation_label=settings.validation.label,
+            validation_time=settings.validation.time,
+            validation_event=settings.validation.event,
             align=settings.validation.align,
             prevalence=settings.validation.prevalence,
             allow_other_scale=settings.validation.allow_other_scale,

@@ -9,7 +9,7 @@ from cage_torch.cohort.cohort import Cohort
 from cage_torch.cohort.gene_ids import match_genes
 from cage_torch.console import Console
 from cage_torch.device import Compute
-from cage_torch.errors import InputError, folded, some
+from cage_torch.errors import InputError, folded
 from cage_torch.io import hdf5
 from cage_torch.io.outputs import Output, claim
 from cage_torch.io.paths import user_path
@@ -21,6 +21,7 @@ from cage_torch.model.model import Model
 from cage_torch.outcomes.classes.decision import Decision
 from cage_torch.outcomes.classes.labels import guess_label
 from cage_torch.outcomes.classes.outcome import Classes
+from cage_torch.outcomes.registry import OUTCOMES
 from cage_torch.reporting.tables import estimates_table
 from cage_torch.reporting.text import intervals_text, outline
 from cage_torch.study.folder import MODEL
@@ -59,8 +60,7 @@ def predict(settings: PredictSettings, console: Console) -> None:
         console.say(used.outcome.calls_text)
     table.insert(0, "sample", cohort.samples.index)
     write_table(table, out)
-    calls = some(f"{count} {name}" for name, count in table["prediction"].value_counts().items())
-    console.say(f"Predicted {calls}. Wrote {out}")
+    console.say(f"Predicted {used.outcome.summarise(table)}. Wrote {out}")
     if settings.save_aligned is not None:
         write_model(used, settings.save_aligned)
         console.say(f"Wrote {settings.save_aligned}, which predicts further patients from this source without align.")
@@ -86,8 +86,7 @@ def _asked(settings: PredictSettings) -> tuple[Handling, Decision]:
 
 def _is_predictions(path: Path) -> bool:
     columns = list(takewhile(lambda name: name != "score", columns_of(path)))  # Any reasons follow.
-    probabilities = [name.startswith("probability_") for name in columns[2:]]
-    return columns[:2] == ["sample", "prediction"] and len(probabilities) > 1 and all(probabilities)
+    return columns[:1] == ["sample"] and any(kind.is_tabulated(columns[1:]) for kind in OUTCOMES.values())
 
 
 def _is_scores(path: Path) -> bool:
@@ -96,7 +95,7 @@ def _is_scores(path: Path) -> bool:
 
 def _introduce(cohort: Cohort, model: Model, compute: Compute, settings: PredictSettings, console: Console) -> None:
     console.say(outline(cohort))
-    console.say(f"Model: {model.about.get('method')}, for the classes {some(model.classes)}")
+    console.say(f"Model: {model.about.get('method')}, for {model.outcome.subject}")
     console.say(f"Transform: {model.transform}\nDevice: {compute}")
     if note := match_genes(model.genes, cohort.genes).note:
         console.say(note)
@@ -112,9 +111,11 @@ def _label_column(cohort: Cohort, model: Model, settings: PredictSettings) -> tu
     """The one that is named, else the one that the model was trained on, else one that holds its classes."""
     if settings.data.label is not None:
         return cohort.with_column(settings.data.label, "label column")
-    for name in cohort.samples:
-        if folded(name) == folded(model.outcome.label):
-            return cohort, str(name)
+    present, columns = {folded(name): str(name) for name in cohort.samples}, model.outcome.columns
+    if columns and all(folded(name) in present for name in columns):
+        return cohort, present[folded(columns[0])]
+    if not model.classes:
+        return cohort, None
     try:
         name = guess_label(cohort.samples.drop(columns=list(model.covariates), errors="ignore"))
     except InputError:

@@ -38,6 +38,8 @@ class DataSettings(SyntheticSettings, DownloadSettings, Question, FileSettings):
 class ValidationSettings(FileSettings):
     """An external cohort: a second file, or the samples with one value in a column."""
 
+    time: str | None = None
+    event: str | None = None
     column: str | None = None
     value: str | None = None
     align: bool = False

@@ -11,16 +11,19 @@ from cage_torch.cohort.cohort import Cohort
 from cage_torch.cohort.synthetic import make_synthetic
 from cage_torch.console import Console
 from cage_torch.errors import InputError, folded, listed
-from cage_torch.io.bundled import LEUKEMIA
+from cage_torch.io.bundled import LEUKEMIA, REMISSION_DAYS, with_remission_days
 from cage_torch.io.source import FileSettings, file_of, read_file
+from cage_torch.learners.experiment import Experiment
 from cage_torch.outcomes.question import Question
 
-# What each named cohort is asked, unless the user names another label.
-_QUESTIONS: dict[str, dict[str, Any]] = {
-    "leukemia": {"label": "mol.biol", "where": {"lineage": "B"}},
-    "tcga": {"label": "Class"},
-    "aegis": {"label": "cancer status"},
-    "synthetic": {"label": "label"},
+# What each named cohort is asked for each kind of outcome, unless the user names other columns.
+_QUESTIONS: dict[tuple[str, str], dict[str, Any]] = {
+    ("leukemia", "classes"): {"label": "mol.biol", "where": {"lineage": "B"}},
+    ("leukemia", "survival"): {"time": REMISSION_DAYS, "event": "relapse"},
+    ("leukemia", "continuous"): {"label": "age"},
+    ("tcga", "classes"): {"label": "Class"},
+    ("aegis", "classes"): {"label": "cancer status"},
+    ("synthetic", "classes"): {"label": "label"},
 }
 
 
@@ -70,7 +73,8 @@ def load(data: DataSettings, paths: list[Path]) -> list[Cohort]:
     if not paths:
         return [make_synthetic(**_values(data, SyntheticSettings))]
     if data.name != "file":
-        return [read_file(FileSettings(str(paths[0]), gene_map=data.gene_map))]
+        cohort = read_file(FileSettings(str(paths[0]), gene_map=data.gene_map))
+        return [with_remission_days(cohort) if data.name == "leukemia" else cohort]
     first, *others = _each_file(data)
     cohort = read_file(first)
     return [cohort, *(read_file(each, cohort.genes) for each in others)]
@@ -87,15 +91,23 @@ def by_name(cohorts: list[Cohort], paths: list[Path]) -> Cohort | dict[str, Coho
     raise InputError("data.path lists the same file twice.")
 
 
-def question_of(data: DataSettings, two_classes_only: bool) -> Question:
+def question_of(data: DataSettings, experiment: Experiment) -> Question:
     question = Question(**_values(data, Question))
-    if question.label is not None or data.name not in _QUESTIONS:
+    preset = _QUESTIONS.get((data.name, experiment.outcome_type.kind))
+    if preset is None or any(name is not None for name in (question.label, question.time, question.event)):
         return question
-    usual = asdict(question) | _QUESTIONS[data.name]
+    usual = asdict(question) | preset
     usual["where"] = usual["where"] | question.where
     positive = None if question.positive == "null" else question.positive
-    pair = {"leukemia": ["BCR/ABL", "NEG"], "tcga": ["KIRC", "LUAD"] if two_classes_only else []}.get(data.name, [])
-    if question.classes is None and pair and folded(positive or pair[0]) in map(folded, pair):
+    pair = {"leukemia": ["BCR/ABL", "NEG"], "tcga": ["KIRC", "LUAD"] if experiment.two_classes_only else []}.get(
+        data.name, []
+    )
+    if (
+        "classes" in experiment.outcome_type.settings
+        and question.classes is None
+        and pair
+        and folded(positive or pair[0]) in map(folded, pair)
+    ):
         usual |= {"classes": pair, "positive": positive or pair[0]}
     if data.name == "aegis":
         usual["positive"] = positive or "Cancer"

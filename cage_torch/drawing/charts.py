@@ -42,6 +42,12 @@ def forest_picture(title: str, reading: str, rows: pd.DataFrame, axis: str, chan
     return picture(title, reading, draw, height=max(3.5, 0.6 + 0.22 * len(rows)))
 
 
+def diagonal(axes: Axes, across: str, up: str) -> None:
+    """The frame of a chart of one share against another."""
+    axes.plot([0, 1], [0, 1], color=GREY, linewidth=0.8, linestyle=":")
+    axes.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), xlabel=across, ylabel=up)
+
+
 def scree_picture(shares: pd.Series) -> Picture:
     def draw(axes: Axes) -> None:
         first = shares.to_numpy()[:COMPONENTS_DRAWN]

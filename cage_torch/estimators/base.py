@@ -1,4 +1,4 @@
-"""What the classifiers share: validate, convert, call a learner, and keep its model."""
+"""What the models share: validate, convert, call a learner, and keep its model."""
 
 import warnings
 from abc import ABC, abstractmethod
@@ -29,22 +29,25 @@ from cage_torch.model.handling import Handling
 from cage_torch.model.model import Model
 from cage_torch.model.transform import Transform, survey
 from cage_torch.outcomes.classes.outcome import Classes
+from cage_torch.outcomes.outcome import Outcome
 
 
-class Classifier(ClassifierMixin, BaseEstimator, ABC):
+class Estimator(BaseEstimator, ABC):
     """After `fit`, `model_` is the `Model` that `save_model` writes, and `device_` is where it ran."""
 
-    _multi_class = False
     device: str
     random_state: Any
     value_transform: str
     allow_other_scale: bool
-    classes_: np.ndarray
     model_: Model
     device_: str
 
     @abstractmethod
     def _learner(self) -> Learner: ...
+
+    @abstractmethod
+    def _observe(self, y: Any) -> tuple[Outcome, np.ndarray]:
+        """Check `y`, and give the outcome and its targets."""
 
     @abstractmethod
     def _describe(self, fit: Fit) -> None:
@@ -61,7 +64,7 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
 
         Args:
             X: [samples, genes]: an array, a DataFrame, a sparse matrix or a tensor. NaN is a missing value.
-            y: [samples], the classes. Rows are paired by position, so two indexes of IDs must agree.
+            y: [samples], the outcome. Rows are paired by position, so two indexes of IDs must agree.
             groups: [samples]. Samples with the same entry share their inner folds.
         """
         learner, compute = self._learner(), Compute.choose(self.device)
@@ -69,7 +72,7 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
             raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
         genes, clinical = self._split(X)
         matrix = validated(self, genes, Compute.choose("cpu"), reset=True)
-        targets = self._encode(y)
+        outcome, targets = self._observe(y)
         check_consistent_length(matrix, targets, groups)
         require_same_samples(X, y=y, groups=groups)
 
@@ -79,13 +82,15 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
             samples=np.arange(len(targets)),
             targets=targets,
             groups=find_patients(matrix.numpy(), _sample_ids(X, len(targets)), named, guess=False).numbers,
-            outcome=Classes(tuple(self.classes_.tolist())),
+            outcome=outcome,
             seed=(int(check_random_state(self.random_state).randint(2**31)),),
             covariates=None if clinical is None else encode(clinical, encoding),
         )
         transform = Transform()
         if self.value_transform != "none":
-            transform = Transform.decide(self.value_transform, survey(matrix, compute), training.samples, targets)
+            transform = Transform.decide(
+                self.value_transform, survey(matrix, compute), training.samples, training.strata
+            )
         if transform.kind == "none":
             table = Table(matrix.to(compute.device).mT, compute)  # On the CPU, that spares a copy.
         else:
@@ -93,7 +98,7 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
         with full_precision(compute.device):
             (fit,) = learner.fit(table, [training])
         if fit.unconverged:
-            warnings.warn(f"{fit.unconverged} logistic regressions did not converge.", ConvergenceWarning, stacklevel=2)
+            warnings.warn(f"{fit.unconverged} regressions did not converge.", ConvergenceWarning, stacklevel=2)
 
         assert isinstance(fit.predictor, LinearPredictor)
         self.model_ = Model.assemble(
@@ -121,23 +126,8 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
             raise InputError(f"X has no column for the covariates: {some(absent)}.")
         return frame.drop(columns=names), frame[names]
 
-    def _encode(self, y: Any) -> np.ndarray:
-        y = column_or_1d(y.cpu() if isinstance(y, Tensor) else y, warn=True)
-        if pd.isna(y).any():
-            raise InputError("Input y contains NaN. Leave out the samples that have no label.")
-        check_classification_targets(y)
-        self.classes_, targets = np.unique(y, return_inverse=True)
-        if len(self.classes_) < 2:
-            raise InputError(f"y has only one class, {self.classes_[0]}; a classifier needs two.")
-        if len(self.classes_) > 2 and not self._multi_class:
-            raise InputError(
-                f"Only binary classification is supported. y has {len(self.classes_)} classes; "
-                "GuidedSubsetClassifier takes more than two."
-            )
-        return targets
-
-    def predict_log_proba(self, X: Matrix) -> np.ndarray:
-        """[samples, classes]. `X` has the columns, and is in the units, of the training data."""
+    def _predict(self, X: Matrix) -> np.ndarray:
+        """[samples, columns], as the outcome defines them."""
         check_is_fitted(self)
         model, compute = self.model_, compute_after_fit(self.device)
         genes, clinical = self._split(X)
@@ -159,6 +149,36 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
                 f"({some(trained_on, 3)}), in that order. `.model_.predict(X)` matches genes by ID."
             )
 
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        tags.target_tags.required = True
+        return tags
+
+
+class Classifier(ClassifierMixin, Estimator):
+    _multi_class = False
+    classes_: np.ndarray
+
+    def _observe(self, y: Any) -> tuple[Outcome, np.ndarray]:
+        y = column_or_1d(y.cpu() if isinstance(y, Tensor) else y, warn=True)
+        if pd.isna(y).any():
+            raise InputError("Input y contains NaN. Leave out the samples that have no label.")
+        check_classification_targets(y)
+        self.classes_, targets = np.unique(y, return_inverse=True)
+        if len(self.classes_) < 2:
+            raise InputError(f"y has only one class, {self.classes_[0]}; a classifier needs two.")
+        if len(self.classes_) > 2 and not self._multi_class:
+            raise InputError(
+                f"Only binary classification is supported. y has {len(self.classes_)} classes; "
+                "GuidedSubsetClassifier takes more than two."
+            )
+        return Classes(tuple(self.classes_.tolist())), targets
+
+    def predict_log_proba(self, X: Matrix) -> np.ndarray:
+        """[samples, classes]. `X` has the columns, and is in the units, of the training data."""
+        return self._predict(X)
+
     def predict_proba(self, X: Matrix) -> np.ndarray:
         """[samples, classes], in the order of `classes_`."""
         return np.exp(self.predict_log_proba(X))
@@ -175,7 +195,6 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.sparse = True
         tags.classifier_tags.multi_class = self._multi_class
         return tags
 

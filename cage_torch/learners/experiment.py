@@ -83,6 +83,7 @@ class Experiment(ABC):
     title: ClassVar[str]
     description: ClassVar[str] = ""  # for a methods paragraph, if the title does not say enough
     outcome_type: ClassVar[type[Outcome]] = Classes
+    takes_any_outcome: ClassVar[bool] = False  # The question then says which kind it is.
     plan: ClassVar[Mapping[str, Any]] = {}  # where it departs from the usual `Plan`
     two_classes_only: ClassVar[bool] = False
     takes_covariates: ClassVar[bool] = True

@@ -1,4 +1,4 @@
-"""A predictor that can be saved: linear scores on genes, and a rule that turns them into probabilities."""
+"""A predictor that can be saved: linear scores on genes, and a rule that turns them into predictions."""
 
 from dataclasses import dataclass, fields, replace
 from typing import Any
@@ -9,8 +9,10 @@ from torch import Tensor
 from cage_torch.engine.algebra import combine, dot
 from cage_torch.learners.training import Table
 from cage_torch.outcomes.classes.calibration import sharpened
+from cage_torch.outcomes.continuous.family import with_interval
+from cage_torch.outcomes.survival.family import with_survival
 
-LINKS = ("average", "vote", "softmax")
+LINKS = ("average", "vote", "softmax", "hazard", "interval")
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +22,7 @@ class LinearPredictor:
     With the link `average`, scores are log-odds of class 1, and their probabilities are averaged with
     `weights`. With `vote`, each member votes by its sign. With `softmax`, each member is a class (or,
     if there is one, class 1 of two), and softmax(log_prior + slope·score) is averaged over `slopes`.
+    With `hazard`, the one member is a log hazard ratio, and with `interval` it is a predicted value.
     """
 
     link: str
@@ -33,6 +36,9 @@ class LinearPredictor:
     winsor_limit: Tensor | None = None  # [members, size]; values are held within this distance of `fill`
     covariate_coef: Tensor | None = None  # [members, columns]
     covariate_fill: Tensor | None = None  # [columns]
+    risk_cuts: Tensor | None = None  # [2], the scores between the risk groups
+    hazards: Tensor | None = None  # [horizons], cumulative, at a score of zero
+    margin: Tensor | None = None  # [1], half the width of a prediction interval
 
     def tensors(self) -> dict[str, Tensor]:
         values = {each.name: getattr(self, each.name) for each in fields(self)}
@@ -43,12 +49,12 @@ class LinearPredictor:
         return replace(self, **moved)
 
     def predict(self, table: Table, samples: Tensor | slice, covariates: Tensor | None = None) -> Tensor:
-        return self.log_proba(self.scores(table, samples, covariates))
+        return self.from_scores(self.scores(table, samples, covariates))
 
     def predict_with_members(self, table: Table, samples: Tensor, covariates: Tensor | None = None) -> Tensor:
         """[1 + members, samples, 2]: the whole's log-probabilities, then each member's own."""
         scores = self.scores(table, samples, covariates)
-        return torch.cat([self.log_proba(scores)[None], two_class_log_proba(scores)])
+        return torch.cat([self.from_scores(scores)[None], two_class_log_proba(scores)])
 
     def scores(self, table: Table, samples: Tensor | slice, covariates: Tensor | None = None) -> Tensor:
         """[members, samples]. `covariates` is [samples, columns]."""
@@ -66,8 +72,14 @@ class LinearPredictor:
             scores = scores + self.covariate_coef @ known.mT
         return scores
 
-    def log_proba(self, scores: Tensor) -> Tensor:
-        """[samples, classes], from `scores`."""
+    def from_scores(self, scores: Tensor) -> Tensor:
+        """[samples, columns], as the outcome defines them."""
+        if self.link == "hazard":
+            assert self.risk_cuts is not None and self.hazards is not None
+            return with_survival(scores[0], self.risk_cuts, self.hazards)
+        if self.link == "interval":
+            assert self.margin is not None
+            return with_interval(scores[0], self.margin)
         if self.link == "softmax":
             assert self.slopes is not None and self.log_prior is not None
             return (sharpened(scores, self.slopes, self.log_prior) + self.weights.log().view(-1, 1, 1)).logsumexp(0)
@@ -78,7 +90,7 @@ class LinearPredictor:
         return (two_class_log_proba(scores) + self.weights.log().view(-1, 1, 1)).logsumexp(0)
 
     def net_coef(self, genes: int) -> Tensor:
-        """Each gene's net coefficient: [1, genes] for two classes, else [classes, genes]."""
+        """Each gene's net coefficient: [effects, genes]."""
         if self.slopes is not None:
             net = self.coef.new_zeros(len(self.coef), genes).scatter_add_(1, self.genes, self.coef)
             return net * (self.weights @ self.slopes)

@@ -3,7 +3,7 @@
 from cage_torch.learners.averaging.experiment import AveragingExperiment
 from cage_torch.learners.cage.experiment import CageExperiment
 from cage_torch.learners.experiment import Experiment
-from cage_torch.learners.guided.experiment import ClassifyExperiment
+from cage_torch.learners.guided.experiment import ClassifyExperiment, RegressionExperiment, SurvivalExperiment
 from cage_torch.learners.matryoshka.experiment import MatryoshkaExperiment
 from cage_torch.learners.panel.experiment import PanelExperiment
 from cage_torch.learners.rivals.experiment import ElasticNetExperiment, RandomForestExperiment
@@ -14,6 +14,8 @@ EXPERIMENTS: dict[str, type[Experiment]] = {
         AveragingExperiment,
         CageExperiment,
         ClassifyExperiment,
+        SurvivalExperiment,
+        RegressionExperiment,
         MatryoshkaExperiment,
         PanelExperiment,
         ElasticNetExperiment,

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from cage_torch.device import Compute, allocate
 from cage_torch.engine.design import Problems
+from cage_torch.engine.losses import LOGISTIC, Loss
 from cage_torch.engine.moments import centre_
 from cage_torch.folds import Seed, Stream, generator, k_folds
 from cage_torch.outcomes.outcome import Outcome
@@ -104,7 +105,7 @@ class TrainingSet:
         return self.outcome.strata(self.targets)
 
     def null_prediction(self) -> np.ndarray:
-        return self.outcome.null_prediction(np.bincount(self.strata, minlength=len(self.outcome.stratum_names)))
+        return self.outcome.null_prediction(self.targets)
 
     def inner_splits(self, folds: int) -> list[tuple["TrainingSet", "TrainingSet"]]:
         """The fitted and the held-out part of each inner fold."""
@@ -132,14 +133,22 @@ def padded(rows: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
 
 def logistic_problems(table: Table, sets: Sequence[TrainingSet], subsets: Tensor, l2: ArrayLike) -> Problems:
     """One two-class problem for each row of `subsets`, which is [sets, problems of each, features]."""
+    return problems_of(table, [(each.samples, each.targets) for each in sets], subsets, l2, LOGISTIC)
+
+
+def problems_of(
+    table: Table, sets: Sequence[tuple[np.ndarray, np.ndarray]], subsets: Tensor, l2: ArrayLike, loss: Loss
+) -> Problems:
+    """The same for any loss, where each set is given as its samples and their labels."""
     compute = table.compute
-    columns, real = padded([each.samples for each in sets])
+    columns, real = padded([samples for samples, _ in sets])
     return Problems(
         table=table.values,
         subsets=subsets.flatten(0, 1),
         penalty=compute.tensor(l2, torch.float64),
         owner=compute.tensor(np.arange(len(sets)).repeat(subsets.shape[1])),
-        labels=compute.tensor(padded([each.targets for each in sets])[0], torch.float32),
+        labels=compute.tensor(padded([labels for _, labels in sets])[0], torch.float32),
         weights=None if real.all() else compute.tensor(real, torch.float32),
         columns=compute.tensor(columns),
+        loss=loss,
     )

@@ -90,7 +90,7 @@ def fit_to_mix(
 
     def predict(mix: Mix) -> np.ndarray:
         moved = under(mix)
-        return moved.log_proba(scores + (moved.intercept - predictor.intercept).unsqueeze(1)).numpy()
+        return moved.from_scores(scores + (moved.intercept - predictor.intercept).unsqueeze(1)).numpy()
 
     mix = outcome.find_mix(effects.numpy(), predict, np.array(counts), prevalence)
     return under(mix), mix, predict(mix)

@@ -5,6 +5,7 @@ from typing import Any
 
 import h5py
 import msgspec
+import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
@@ -31,6 +32,7 @@ _STORED_AS = {"winsor_limit": "reach", "sd": "spread"}
 
 def write_model(model: Model, path: PathLike) -> None:
     about = model.about | {"class_counts": model.training_counts, "training_marks": model.training_marks}
+    about["null_prediction"] = model.null_prediction
     transform = {each.name: getattr(model.transform, each.name) for each in fields(Transform)}
     parts = {name: getattr(model, name) for name in _PARTS} | {"reference": transform.pop("reference")}
     outcome: Any = model.outcome
@@ -88,11 +90,14 @@ def load_model(path: PathLike) -> Model:
         about = hdf5.read_json(file, "about")
         outcome = _read_outcome(file, about)
         reference = Reference(**_read_fields(file["reference"])) if "reference" in file else None
+        if isinstance(outcome, Classes):  # Version 1 has only the counts.
+            about["null_prediction"] = outcome.log_shares(np.array(about["class_counts"])).tolist()
         model = Model(
             genes=pd.Index(hdf5.read_text(file, "genes"), name="gene"),
             outcome=outcome,
             transform=Transform(**hdf5.read_json(file, "transform"), reference=reference),
             training_counts=about.pop("class_counts"),
+            null_prediction=about.pop("null_prediction"),
             training_marks=about.pop("training_marks"),
             sketch=Sketch(**{name: values[:] for name, values in file["sketch"].items()}) if "sketch" in file else None,
             covariates=hdf5.read_json(file, "covariates"),

@@ -1,4 +1,4 @@
-"""A model as a table from which anyone can compute its probabilities. docs/file-formats.md explains the columns."""
+"""A model as a table from which anyone can compute its predictions. docs/file-formats.md explains the columns."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -17,22 +17,44 @@ COLUMNS = ["class", "kind", "term", "category", "coefficient", "transform", "low
 
 def formula_table(model: "Model") -> pd.DataFrame:
     predictor, outcome = model.predictor, model.outcome
-    if predictor.slopes is None or predictor.slopes.tolist() != [1] or not isinstance(outcome, Classes):
+    if predictor.slopes is None or predictor.slopes.tolist() != [1]:
         raise InputError(f"This model is no panel, and has no one formula. {option('experiment', 'panel')} gives one.")
-    assert predictor.log_prior is not None and predictor.winsor_limit is not None
-    prior = predictor.log_prior.numpy() + (0 if outcome.point.shift is None else outcome.point.shift)
-    intercepts = predictor.intercept.numpy() + (prior if outcome.positive is None else np.diff(prior))
+    intercepts, last_rows = predictor.intercept.numpy(), _link_rows(model)
+    if isinstance(outcome, Classes):
+        assert predictor.log_prior is not None
+        prior = predictor.log_prior.numpy() + (0 if outcome.point.shift is None else outcome.point.shift)
+        intercepts, last_rows = (
+            intercepts + (prior if outcome.positive is None else np.diff(prior)),
+            _thresholds(outcome),
+        )
 
     rows: list[dict[str, Any]] = []
     for member, name in enumerate(outcome.effect_names):
         terms = [{"kind": "intercept", "term": "(intercept)", "coefficient": intercepts[member]}]
         terms += _genes(model, member) + _covariates(model, member)
         rows += [{"class": name, **term} for term in terms]
-    rows += _references(model)
+    return pd.DataFrame(rows + _references(model) + last_rows, columns=COLUMNS)
+
+
+def _thresholds(outcome: Classes) -> list[dict[str, Any]]:
     cut = outcome.point.cut or [1 / len(outcome.names)] * len(outcome.names)
-    for name, level in zip(outcome.effect_names, cut[-len(outcome.effect_names) :], strict=True):
-        rows.append({"class": name, "kind": "threshold", "term": "(threshold)", "level": level})
-    return pd.DataFrame(rows, columns=COLUMNS)
+    return [
+        {"class": name, "kind": "threshold", "term": "(threshold)", "level": level}
+        for name, level in zip(outcome.effect_names, cut[-len(outcome.effect_names) :], strict=True)
+    ]
+
+
+def _link_rows(model: "Model") -> list[dict[str, Any]]:
+    """What turns a risk score or a predicted value into the rest of a prediction."""
+    predictor, rows = model.predictor, []
+    if predictor.risk_cuts is not None:
+        rows += [("risk_cut", term, level) for term, level in zip(("low", "high"), predictor.risk_cuts, strict=True)]
+    if predictor.hazards is not None:
+        terms = model.outcome.tabulate(np.array([model.null_prediction])).columns[2:]
+        rows += [("hazard", term, level) for term, level in zip(terms, predictor.hazards, strict=True)]
+    if predictor.margin is not None:
+        rows.append(("margin", "(margin)", predictor.margin[0]))
+    return [{"kind": kind, "term": term, "level": float(level)} for kind, term, level in rows]
 
 
 def _genes(model: "Model", member: int) -> list[dict[str, Any]]:

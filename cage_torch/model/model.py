@@ -56,6 +56,7 @@ class Model:
     transform: Transform
     scale: Scale
     training_counts: Sequence[int]  # of each stratum
+    null_prediction: Sequence[float]  # [columns], with no genes
     training_marks: Sequence[str] = ()
     sketch: Sketch | None = None  # by which a study's model knows its patients, even when measured again
     covariates: Encoding = field(default_factory=dict)
@@ -97,6 +98,7 @@ class Model:
             scale=scale,
             landmarks=Landmarks.of(raw, values, strata, scale, predictor),
             training_counts=list(training.outcome.count(training.targets).values()),
+            null_prediction=training.null_prediction().tolist(),
             covariates=covariates,
             about=about,
         )
@@ -162,7 +164,9 @@ class Model:
             device: "auto", "cpu", "cuda" or "cuda:N".
 
         Returns:
-            A row for each sample, with its `prediction` and a `probability_<class>` for each class.
+            A row for each sample, with its `prediction` and a `probability_<class>` for each class. For
+            survival, it has a `risk_score`, a `risk_group` and `survival_at_<horizon>`; for a measurement, a
+            `prediction` with the `low` and `high` ends of its interval.
 
         Example:
             >>> from cage_torch import evaluate, make_synthetic
@@ -242,7 +246,7 @@ class Model:
             )
         if decision == Decision() or not isinstance(outcome, Classes):
             return self
-        shares = np.exp(outcome.null_prediction(np.array(self.training_counts)))
+        shares = np.exp(self.null_prediction)
         point = decision.applied_to(outcome.point, outcome.stratum_names, shares)
         return replace(self, outcome=replace(outcome, point=point))
 
@@ -306,7 +310,7 @@ class Model:
         return Inspection(raw, values, self.genes, self.transform, self.scale, self.landmarks, handling)
 
     def _predict_values(self, values: Tensor, covariates: np.ndarray | None) -> np.ndarray:
-        return self.predictor.log_proba(member_scores(self.predictor, values, covariates)).numpy()
+        return self.predictor.from_scores(member_scores(self.predictor, values, covariates)).numpy()
 
     def _aligned(self, raw: Tensor, covariates: np.ndarray | None, handling: Handling) -> "Model":
         if handling.prevalence is None and self._is_one_stratum_on_scale(raw, covariates, handling):
@@ -321,7 +325,7 @@ class Model:
         predictor, mix, predicted = fit_to_mix(
             predictor, scores, self.outcome, self.training_counts, handling.prevalence
         )
-        few, strata = surveyed(raw, np.arange(len(raw)), predicted.argmax(1))
+        few, strata = surveyed(raw, np.arange(len(raw)), self.outcome.predicted_strata(predicted))
         said = f"Aligned {len(raw):,} samples to the training scale, gene by gene. {mix.assumption}"
         return replace(
             self,

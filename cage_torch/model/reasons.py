@@ -25,8 +25,9 @@ def give_reasons(
     """A row for each of untransformed [samples, genes], in which `baseline` and all the pulls sum to `score`.
 
     The score is the log-odds of the last of two classes, or else of the called class against the next most probable.
+    Where there are no classes, it is the risk score or the predicted value.
     """
-    if model.predictor.link == "vote" or not model.classes:
+    if model.predictor.link == "vote":
         raise InputError(f"{option('reasons')} splits up log-odds, and this model does not work by them.")
     used, renumbered = model.predictor.genes.unique(return_inverse=True)
     predictor = replace(model.predictor, genes=renumbered)
@@ -50,9 +51,9 @@ def give_reasons(
         top = np.argsort(-np.abs(pulls), axis=1, kind="stable")[:, :count]
         return top, np.take_along_axis(pulls, top, 1)
 
-    each = 8 * (4 * predictor.genes.numel() + 2 * len(model.genes) + 300 * NODES * len(model.classes))
+    each = 8 * (4 * predictor.genes.numel() + 2 * len(model.genes) + 300 * NODES * predicted.shape[1])
     top, pulls = map(np.concatenate, zip(*Compute.choose("cpu").in_chunks(work, len(sides), each), strict=True))
-    average = model.outcome.restate(predictor.log_proba(_average_scores(predictor).unsqueeze(1)).numpy())[0]
+    average = model.outcome.restate(predictor.from_scores(_average_scores(predictor).unsqueeze(1)).numpy())[0]
     score, baseline = (predicted * sides).sum(1), sides @ average
 
     columns: dict[str, np.ndarray] = {"score": score}
@@ -66,6 +67,8 @@ def give_reasons(
 
 def _sides(model: "Model", predicted: np.ndarray) -> np.ndarray:
     """[samples, classes]: 1 for the class that the score speaks for, and −1 for the one that it is set against."""
+    if not model.classes:
+        return np.tile(np.eye(predicted.shape[1])[0], (len(predicted), 1))
     if len(model.classes) == 2:
         return np.tile([-1.0, 1.0], (len(predicted), 1))
     called = model.outcome.tabulate(predicted)["prediction"].to_numpy()[:, None] == np.array(model.classes, object)
@@ -96,6 +99,6 @@ def _rates(predictor: LinearPredictor, moves: Tensor, sides: Tensor) -> Tensor:
     start = _average_scores(predictor).view(-1, 1, 1)
     with torch.enable_grad():
         scores = (start + moves.mT.unsqueeze(2) * (nodes + 1) / 2).requires_grad_()
-        log_proba = predictor.log_proba(scores.flatten(1)).unflatten(0, (len(moves), NODES))
+        log_proba = predictor.from_scores(scores.flatten(1)).unflatten(0, (len(moves), NODES))
         (slopes,) = torch.autograd.grad((log_proba * sides.unsqueeze(1)).sum(), scores)
     return (slopes @ weights / 2).mT

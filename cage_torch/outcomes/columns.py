@@ -7,6 +7,8 @@ from cage_torch.cohort.annotations import as_numbers
 from cage_torch.errors import InputError, some
 from cage_torch.wording import plural
 
+MOST_NUMBERED_CLASSES = 5
+
 
 def read_numbers(column: pd.Series, remedy: str) -> np.ndarray:
     """NaN where missing. Text, such as `>90`, stops the study: leaving those samples out would bias it."""
@@ -19,6 +21,12 @@ def read_numbers(column: pd.Series, remedy: str) -> np.ndarray:
             f"({plural(len(stray), 'such cell')} in all). {remedy}"
         )
     return numbers.to_numpy()
+
+
+def is_measurement(column: pd.Series) -> bool:
+    """Whether it is numbers of many values, but for the odd cell such as `>90`."""
+    numbers, stray = as_numbers(column)
+    return numbers.nunique() > max(MOST_NUMBERED_CLASSES, 4 * stray.nunique())
 
 
 def left_out(ids: pd.Index, lacking: str) -> list[str]:

@@ -26,7 +26,9 @@ class Calibration(NamedTuple):
 
 class Family(ABC):
     loss: ClassVar[Loss]
+    regressions: ClassVar[str]  # as a methods paragraph calls them
     winsor_sds: ClassVar[float] = 2.5  # genes are winsorised at this many standard deviations
+    panel_winsor_sds: ClassVar[float] = 1.0  # Each of a few genes weighs much, so they are winsorised harder.
     penalty_scale: ClassVar[float] = 1.0  # the loss's curvature for one sample, where the logistic loss has one
     # Where a signal is often spread over very many genes, the ridge that suits a regression on them all.
     whole_ridge: ClassVar[float | None] = None
@@ -44,6 +46,7 @@ class GradedFamily(Family):
     """An outcome whose samples lie along one scale, so that one score, times a positive slope, predicts it."""
 
     penalty_scale = 4.0
+    has_units: ClassVar[bool] = False  # whether any model's score is a prediction as it stands
 
     @abstractmethod
     def slopes(self, scores: Tensor, targets: np.ndarray, compute: Compute) -> tuple[Tensor, Tensor]:

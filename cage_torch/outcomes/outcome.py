@@ -5,8 +5,8 @@ which is [samples, columns]. What an entry and a column are is the outcome's own
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -19,15 +19,35 @@ from cage_torch.wording import Listing
 
 if TYPE_CHECKING:
     from cage_torch.drawing.picture import Picture
+    from cage_torch.outcomes.family import Family
 
 
 class Metric(NamedTuple):
-    """A share between 0 and 1, of which more is better, unless it `is_loss`."""
+    """More of it is better, unless it `is_loss`."""
 
     title: str
     is_loss: bool = False
     unseen_error: float = 0.0  # for a loss, what one confident mistake costs
     brief: bool = True  # whether a short table shows it
+    # A share lies between 0 and 1, a ratio above 0, and a share that is explained below 1. Units are the outcome's.
+    scale: Literal["share", "ratio", "explained", "units"] = "share"
+
+    def spell(self, value: float, decimals: int = 2, sign: str = "") -> str:
+        """In the outcome's units, which may be of any size, with three digits or as many as precede the point."""
+        if not np.isfinite(value):
+            return "undefined"
+        if self.scale == "units" and value:
+            decimals = max(0, 2 - int(np.floor(np.log10(abs(value)))))
+        return f"{value:{sign}.{min(decimals, 12)}f}"
+
+
+class Words(NamedTuple):
+    """What sentences about any outcome call this one's parts."""
+
+    stratum: str = "class"
+    strata: str = "classes"
+    predictions: str = "probabilities"
+    trend: str = "in"  # A gene is higher in a class, or with a risk.
 
 
 class Bounded(NamedTuple):
@@ -59,16 +79,50 @@ class Outcome(ABC):
     """A frozen dataclass of plain values, which `run.json` stores."""
 
     kind: ClassVar[str]
-    metrics: ClassVar[Mapping[str, Metric]]
+    experiment: ClassVar[str]  # the one that is recommended for it
+    settings: ClassVar[tuple[str, ...]]  # the fields of a `Question` that define it; the first names its `label`
+    words: ClassVar[Words] = Words()
     ranking: ClassVar[str]  # the metric that is tested against chance
     chance: ClassVar[float]  # its value when nothing is known
     loss: ClassVar[str]  # the metric by which models are compared
+    also_stated: ClassVar[tuple[str, ...]] = ()  # the metrics that a verdict gives besides those two
     label: str | None  # the column that it came from
+
+    @property
+    @abstractmethod
+    def metrics(self) -> Mapping[str, Metric]: ...
+
+    @classmethod
+    def suits(cls, cohort: Cohort, question: Question) -> bool:
+        """Whether the question plainly asks for this kind, where an experiment takes any."""
+        return False
+
+    @classmethod
+    @abstractmethod
+    def name_columns(cls, question: Question, annotations: pd.DataFrame) -> list[str]:
+        """Its `columns`, as the user wrote them or as they can be guessed."""
+
+    @property
+    def columns(self) -> list[str]:
+        """All that it came from, with the `label` first."""
+        return [] if self.label is None else [self.label]
+
+    def recorded(self, targets: np.ndarray) -> list[np.ndarray]:
+        """What each of those columns says: integers for codes, and floats for measurements."""
+        return [targets]
 
     @classmethod
     @abstractmethod
     def observe(cls, cohort: Cohort, question: Question, among: np.ndarray) -> Observed:
         """Define the outcome from the samples where `among` is true."""
+
+    def on_training(self, targets: np.ndarray, question: Question) -> "Outcome":
+        """With all that `observe` took from the targets taken from these alone."""
+        return self
+
+    def caveats(self, targets: np.ndarray) -> list[str]:
+        """What looks amiss in a later cohort's targets."""
+        return []
 
     @abstractmethod
     def observe_again(self, cohort: Cohort, column: str) -> Observed:
@@ -95,9 +149,17 @@ class Outcome(ABC):
     def effect_names(self) -> list[str]:
         """What each of a linear predictor's scores is a score of."""
 
+    def can_learn(self, trained_on: set[int], present: set[int]) -> bool:
+        """Whether a model that is trained on some strata can predict all those that are present."""
+        return trained_on == present
+
     @abstractmethod
-    def null_prediction(self, counts: np.ndarray) -> np.ndarray:
-        """[columns]: the best prediction with no genes, given the training count of each stratum."""
+    def family(self) -> "Family":
+        """How it is regressed on genes. Only this loads PyTorch."""
+
+    @abstractmethod
+    def null_prediction(self, targets: np.ndarray) -> np.ndarray:
+        """[columns]: the best prediction with no genes, given the training targets."""
 
     def find_mix(
         self, scores: np.ndarray, predict: Callable[[Mix], np.ndarray], counts: np.ndarray, prevalence: Any
@@ -114,9 +176,9 @@ class Outcome(ABC):
         """The same for a model of which only the predictions are known. Gives the new ones."""
         return predicted, self.find_mix(predicted.T, lambda mix: predicted, counts, prevalence)
 
+    @abstractmethod
     def difference(self, predicted: np.ndarray, other: np.ndarray) -> float:
         """How much two predictions for the same samples differ, where 0.1 is enough to matter."""
-        return float(np.abs(predicted - other).mean() / max(4 * predicted.std(0).mean(), 1e-12))
 
     @abstractmethod
     def score(
@@ -130,6 +192,12 @@ class Outcome(ABC):
 
         Given `batches`, no metric but a loss may credit what differs between them.
         """
+
+    def pooled_score(
+        self, predicted: np.ndarray, targets: np.ndarray, weights: np.ndarray, batches: np.ndarray | None
+    ) -> dict[str, np.ndarray]:
+        """Those of the metrics that small test sets would bias, and that are estimated from all splits together."""
+        return {}
 
     @property
     def derived_metrics(self) -> Mapping[str, Metric]:
@@ -165,6 +233,10 @@ class Outcome(ABC):
     def contrast_scores(self, predicted: np.ndarray) -> np.ndarray:
         """[samples, effects]: numbers that a good prediction raises with those `contrasts`."""
 
+    def predicted_strata(self, predicted: np.ndarray) -> np.ndarray:
+        """Numbers from 0 for samples whose predictions are alike."""
+        return pd.Series(self.contrast_scores(predicted)[:, 0]).rank(pct=True).mul(2.999).to_numpy(int)
+
     @abstractmethod
     def with_prior(self, predicted: np.ndarray, prior: np.ndarray, null: np.ndarray) -> np.ndarray:
         """[models, samples, columns], as if they had started from each sample's `prior` in place of the `null`."""
@@ -176,6 +248,20 @@ class Outcome(ABC):
     @abstractmethod
     def tabulate(self, predicted: np.ndarray, targets: np.ndarray | None = None) -> pd.DataFrame:
         """Predictions as the user's columns, beside the truth and each sample's loss if `targets` are given."""
+
+    @classmethod
+    @abstractmethod
+    def is_tabulated(cls, columns: Sequence[str]) -> bool:
+        """Whether `tabulate` gives such columns, with no targets."""
+
+    @abstractmethod
+    def summarise(self, predictions: pd.DataFrame) -> str:
+        """A few words on what `tabulate` gave."""
+
+    @property
+    @abstractmethod
+    def subject(self) -> str:
+        """What a model of it is for."""
 
     @abstractmethod
     def describe(self, counts: Mapping[str, int]) -> tuple[str, str]:

@@ -12,6 +12,10 @@ class Question:
     label_pattern: str | None = None
     classes: Any = None  # a list
     positive: str | None = None
+    time: str | None = None
+    event: str | None = None
+    event_value: Any = None  # a value or a list
+    horizons: Any = None  # a time or a list
     where: dict[str, Any] = field(default_factory=dict)  # for each column, a value or a list
     patient: str | None = None
     group: str | None = None

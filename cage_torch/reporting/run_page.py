@@ -18,8 +18,8 @@ from cage_torch.study.result import Study
 
 COLOURINGS = {
     "label": (
-        "Scores by class",
-        "Each point is a sample. Classes that lie apart here differ in the strongest patterns of expression.",
+        "Scores by {stratum}",
+        "Each point is a sample. If {strata} lie apart here, they differ in the strongest patterns of expression.",
     ),
     "batch": ("Scores by batch", "The same points. If batches lie apart, the processing has left its mark."),
     "part": ("Scores by cohort", "The same points. If the cohorts lie apart, there is a batch effect between them."),
@@ -92,6 +92,7 @@ def _component_pictures(study: Study) -> list[Picture]:
     for column, (title, reading) in COLOURINGS.items():
         if column in samples and samples[column].nunique() > 1:
             order = study.outcome.stratum_names if column == "label" else sorted(samples[column].unique())
+            title, reading = (text.format(**study.outcome.words._asdict()) for text in (title, reading))
             axes = component_names(study.component_shares)
             pictures.append(scatter_picture(title, reading, samples[["PC1", "PC2"]], samples[column], order, axes))
     return pictures

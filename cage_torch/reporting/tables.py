@@ -7,12 +7,13 @@ import pandas as pd
 
 from cage_torch.learners.baselines import NO_GENES, TECHNICAL_ONLY
 from cage_torch.learners.learner import Entry, Role
-from cage_torch.outcomes.outcome import Outcome
+from cage_torch.outcomes.outcome import Metric, Outcome
 from cage_torch.significance import LEVEL
 from cage_torch.study.result import Study
 from cage_torch.wording import Listing
 
 TOP_GENES = 15
+SHARE = Metric("")
 
 
 class Cell(NamedTuple):
@@ -23,12 +24,12 @@ class Cell(NamedTuple):
         return f"{self.value} {self.uncertainty}".strip()
 
 
-def with_interval(row: Mapping[Any, Any], column: str = "estimate", style: str = ".2f") -> Cell:
-    if pd.isna(row[column]):
-        return Cell("undefined")
-    between = " to " if "+" in style or row["low"] < 0 else "–"
-    interval = f"({row['low']:{style}}{between}{row['high']:{style}})" if row["low"] < row["high"] else ""
-    return Cell(format(row[column], style), interval)
+def with_interval(
+    row: Mapping[Any, Any], column: str = "estimate", metric: Metric = SHARE, decimals: int = 2, sign: str = ""
+) -> Cell:
+    value, low, high = (metric.spell(row[name], decimals, sign) for name in (column, "low", "high"))
+    between = " to " if sign or row["low"] < 0 else "–"
+    return Cell(value, f"({low}{between}{high})" if row["low"] < row["high"] else "")
 
 
 def with_sd(row: Mapping[Any, Any]) -> Cell:
@@ -46,11 +47,16 @@ def estimates_table(
         return {Role.INTERNAL: 1, Role.RIVAL: 2, Role.BASELINE: 3}.get(entry.role, 0), list(entry.setting.values())
 
     every = {**outcome.metrics, **outcome.derived_metrics}
-    metrics = {name: metric.title for name, metric in every.items() if metric.brief or not sd}
+    metrics = {name: metric for name, metric in every.items() if metric.brief or not sd}
     ordered, rows = sorted(entries, key=place), []
     for entry in ordered:
         found = entry.rows(estimates).set_index("metric").to_dict("index")
-        rows.append({title: (with_sd if sd else with_interval)(found[name]) for name, title in metrics.items()})
+        rows.append(
+            {
+                metric.title: with_sd(found[name]) if sd else with_interval(found[name], metric=metric)
+                for name, metric in metrics.items()
+            }
+        )
     return pd.DataFrame(rows, [entry.title for entry in ordered])
 
 
@@ -65,7 +71,7 @@ def comparisons_listing(study: Study) -> Listing | None:
         for found in study.comparisons[study.comparisons["rival"] == entry.name].to_dict("records"):
             metric = study.outcome.metrics[found["metric"]]
             row[f"{metric.title} {'lower' if metric.is_loss else 'higher'} by"] = str(
-                with_interval(found, "advantage", "+.3f")
+                with_interval(found, "advantage", metric, decimals=3, sign="+")
             )
         rows.append(row)
     reading = (

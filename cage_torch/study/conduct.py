@@ -148,7 +148,9 @@ def _announce_plans(asked: Plan, dataset: Dataset, console: Console) -> tuple[Pl
     """The plan as it runs and, if that is to test on a validation cohort, the plan within the training cohort."""
     plan, internal = settle(asked, dataset), None
     if plan.scheme == "cv" and plan.folds < asked.folds:
-        console.say(f"Using {plan.folds} folds, since with more, some would hold only one class.")
+        console.say(
+            f"Using {plan.folds} folds, since with more, some would hold only one {dataset.outcome.words.stratum}."
+        )
     if dataset.validation.any():
         plan, internal = replace(plan, scheme="external", repeats=1), plan
     if plan.shards > max(plan.repeats, plan.permutations or 0):
@@ -190,7 +192,7 @@ def _with_score_test(study: Study, evaluator: Evaluator, technical: Technical | 
     nuisance = technical.features if technical is not None and technical.tied else None
     exchange = Exchange.of(dataset, dataset.training, nuisance)
     scores = score_genes(evaluator.table(), exchange, with_test=is_wanted and not is_external)
-    genes = with_scores(study.genes, dataset.cohort.genes, scores.z, scores.q_values, dataset.outcome.effect_names)
+    genes = with_scores(study.genes, dataset.cohort.genes, scores.z, scores.q_values, dataset.outcome)
     tables = {**study.tables, "genes": with_symbols(genes, dataset.cohort.genes)}
     if not is_wanted:
         return replace(study, tables=tables)

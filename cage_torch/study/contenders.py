@@ -15,8 +15,13 @@ from cage_torch.study.technical import Technical
 
 
 def require_suitable(experiment: Experiment, rivals: Sequence[Experiment], dataset: Dataset, plan: Plan) -> None:
-    names, recommended = dataset.outcome.stratum_names, option("experiment", "classify")
+    names, recommended = dataset.outcome.stratum_names, option("experiment", dataset.outcome.experiment)
     for each in (experiment, *rivals):
+        if not each.takes_any_outcome and not isinstance(dataset.outcome, each.outcome_type):
+            raise InputError(
+                f"The rival {each.name} predicts another kind of outcome than {dataset.outcome.subject}. Use "
+                f"{option('compare', ['elastic_net'])}."
+            )
         if each.two_classes_only and len(names) > 2:
             who = "This experiment" if each is experiment else f"The rival {each.name}"
             raise InputError(

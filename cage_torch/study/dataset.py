@@ -120,9 +120,9 @@ def define_dataset(
     cohort, patient_names = _find_columns(cohort, question.patient)
     cohort, batch_names = _find_columns(cohort, question.batch)
     cohort, cohort_names = _find_columns(cohort, question.cohort)
-    if outcome.label in (*covariates, *batch_names, *cohort_names):
-        raise InputError(f"'{outcome.label}' is the label, so it cannot be a covariate, a batch or the cohort too.")
-    others = cohort.samples.drop(columns=[outcome.label, *cohort_names], errors="ignore")
+    for name in set(outcome.columns) & {*covariates, *batch_names, *cohort_names}:
+        raise InputError(f"'{name}' is the label, so it cannot be a covariate, a batch or the cohort too.")
+    others = cohort.samples.drop(columns=[*outcome.columns, *cohort_names], errors="ignore")
     if question.patient is None:
         patient_names = patient_columns(others)
     if question.batch is None:
@@ -134,7 +134,7 @@ def define_dataset(
     keep = keep & ~empty
     cohort, targets, validation = cohort.take_samples(keep), targets[keep], parts.validation[keep]
     if parts.validation.any() and not validation.any():
-        raise InputError("No validation sample has a label of the classes that are studied.")
+        raise InputError(f"No validation sample has a label of the {outcome.words.strata} that are studied.")
 
     named = {name: cohort.samples[name] for name in patient_names}
     guess = question.patient is None or bool(patient_names)
@@ -148,14 +148,18 @@ def define_dataset(
     patients, groups = join(found.numbers[keep]), join(groups[keep])
 
     outcome.require_enough(targets[~validation], groups[~validation], cohort.samples.index[~validation])
-    require_no_restatement(cohort, outcome.strata(targets), outcome.label)
+    outcome = outcome.on_training(targets[~validation], question)
+    if validation.any():
+        cohort = cohort.noting(*outcome.caveats(targets[validation]))
+    for name, recorded in zip(outcome.columns, outcome.recorded(targets), strict=False):
+        require_no_restatement(cohort, recorded, name)
     cohorts = Cohorts.of(cohort.samples[cohort_names[0]] if cohort_names else None, validation, outcome.strata(targets))
     associations = Associations(
         outcome.contrasts(targets), cohorts.numbers if cohorts.names else validation.astype(int)
     )
     batches = find_batches(cohort.samples, batch_names, groups, associations)
     encoding = learn_encoding(cohort.samples.loc[~validation, covariates], categorical=list(batches.levels))
-    accounted_for = [outcome.label, *covariates, *patient_names, *cohort_names, *batches.tied]
+    accounted_for = [*outcome.columns, *covariates, *patient_names, *cohort_names, *batches.tied]
     return Dataset(
         cohort=cohort,
         question=question,

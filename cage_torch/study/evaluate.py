@@ -18,9 +18,10 @@ from cage_torch.model.handling import Handling, Prevalence
 from cage_torch.naming import option
 from cage_torch.outcomes.classes.decision import Decision
 from cage_torch.outcomes.question import Question
+from cage_torch.outcomes.registry import kind_asked_for, require_own_settings
 from cage_torch.study.conduct import conduct
 from cage_torch.study.dataset import define_dataset
-from cage_torch.study.inputs import Column, Inputs
+from cage_torch.study.inputs import Column, Inputs, is_pair, split_pair
 from cage_torch.study.plan import Plan
 from cage_torch.study.record import Audience
 from cage_torch.study.result import Study
@@ -40,6 +41,10 @@ def evaluate(
     classes: Sequence[Any] | None = None,
     positive: Any = None,
     label_pattern: str | None = None,
+    time: Column | None = None,
+    event: Column | None = None,
+    event_value: Any = None,
+    horizons: float | Sequence[float] | None = None,
     where: Mapping[str, Any] | None = None,
     patient: Column | None = None,
     group: Column | None = None,
@@ -56,6 +61,8 @@ def evaluate(
     test_fraction: float | None = None,
     validation: Cohort | pd.DataFrame | Mapping[str, Any] | None = None,
     validation_label: Column | None = None,
+    validation_time: Column | None = None,
+    validation_event: Column | None = None,
     align: bool = False,
     decision_prevalence: Prevalence = None,
     allow_other_scale: bool = False,
@@ -74,11 +81,13 @@ def evaluate(
     Args:
         data: a `Cohort`, or a DataFrame of samples × genes whose other columns are annotations. Raw counts
             and intensities are welcome. A list or dict of these is several cohorts, as for `cohort`.
-        label: the column to predict. It may be left out if only one could be meant.
-        experiment: "classify", "panel", "averaging", "cage" or "matryoshka".
+        label: the column to predict. It may be left out if only one could be meant. For survival, it may be a
+            structured array or a DataFrame of (event, time), in place of `event` and `time`.
+        experiment: "classify", "survival", "regression", "panel", "averaging", "cage" or "matryoshka".
         model: the experiment's own settings, such as `{"subset_size": 20}`.
         compare: rivals, which meet the same splits and the same transform. Either a list of names, such as
-            "elastic_net", "random_forest" or another experiment's, or a dict of scikit-learn classifiers.
+            "elastic_net", "random_forest" or another experiment's, or a dict of scikit-learn
+            estimators, or for survival of scikit-survival's.
         permutations: how often to refit everything on shuffled labels, or 0 for no test. By default, a quicker and
             steadier test is made, which fits nothing.
         repeats, scheme, folds, test_fraction: the plan, where it is not the experiment's usual one.
@@ -87,6 +96,9 @@ def evaluate(
         classes: the classes to keep.
         positive: the positive class. With more than two, it is set against the rest.
         label_pattern: a regular expression that picks the class out of longer text.
+        time, event: for survival, the length of each follow-up, and whether it ended in the event.
+        event_value: the value, or values, of `event` that mean the event, where that is not plain.
+        horizons: the times at which survival is predicted. By default, the quartiles of the events' times.
         where: keep only the samples with these values, such as `{"sex": "F"}`.
         patient, group: columns whose samples stay on one side of every split. Patients are recognised by default.
         batch: columns that describe processing, or "none". By default they are recognised by their names.
@@ -99,7 +111,7 @@ def evaluate(
             predictive values are restated for it. With `align`, it is the validation cohort's case mix instead.
         validation: a second cohort to test on in place of cross-validation, or `{column: value}` for some
             samples of `data`.
-        validation_label: its label, if that is not found as `label` is.
+        validation_label, validation_time, validation_event: its outcome, if that is not found as in `data`.
         align: bring the validation cohort onto the training scale, without its labels.
         decision_prevalence: the share where the test will be used, with or without `align`.
         allow_other_scale: warn of a validation cohort that fails the checks, in place of stopping.
@@ -141,8 +153,16 @@ def evaluate(
             f"{handling.option('align')} is for a validation cohort. Give one in {option('validation.path')}."
         )
     inputs = Inputs(data, samples, validation)
+    if is_pair(label) and time is None and event is None:
+        label, (event, time) = None, split_pair(label)
+    if is_pair(validation_label):
+        validation_label, (validation_event, validation_time) = None, split_pair(validation_label)
     question = Question(
-        label=inputs.label(label, validation_label),
+        label=inputs.column(label, "label"),
+        time=inputs.column(time, "time"),
+        event=inputs.column(event, "event"),
+        event_value=event_value,
+        horizons=horizons,
         label_pattern=label_pattern,
         classes=listed(classes) or None,
         positive=None if positive is None else str(positive),
@@ -154,9 +174,13 @@ def evaluate(
         covariates=inputs.columns(covariates, "covariates") or None,
         transform=transform,
     )
+    kind = kind_asked_for(inputs.cohort, question) if chosen.takes_any_outcome else chosen.outcome_type
+    require_own_settings(kind, question)
+    in_validation = {"label": validation_label, "time": validation_time, "event": validation_event}
+    question = inputs.with_outcome_columns(kind, question, in_validation)
     stacked, parts = inputs.stacked()
     study = conduct(
-        define_dataset(stacked, question, parts, chosen.outcome_type),
+        define_dataset(stacked, question, parts, kind),
         chosen,
         plan,
         rivals=rivals,
@@ -201,7 +225,7 @@ def _rival(wanted: Any, name: str) -> Experiment:
         return wanted
     if isinstance(wanted, type) or not hasattr(wanted, "fit"):
         raise InputError(
-            f"The rival '{name}' in {option('compare')} must be a name, or a scikit-learn classifier such as "
+            f"The rival '{name}' in {option('compare')} must be a name, or a scikit-learn estimator such as "
             f"LogisticRegression(), not {wanted!r}."
         )
     return EstimatorExperiment(name, wanted)

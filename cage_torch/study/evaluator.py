@@ -159,7 +159,7 @@ class Evaluator:
                 predictions, mixes = self._held_out(contender, fitted, with_variants=False)
                 for split, (predicted,), mix in zip(fitted.splits, predictions, mixes, strict=True):
                     if mix is not None and mix.shares is not None:  # A threshold is kept for the training mix.
-                        null = outcome.null_prediction(self._counts(split))
+                        null = split.training_set(self.dataset).null_prediction()
                         predicted = outcome.with_prior(predicted, null, np.log(mix.shares))
                     yield split, predicted
 

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from cage_torch.cohort.gene_ids import symbols_of
+from cage_torch.outcomes.outcome import Outcome
 
 
 def rank_genes(
@@ -29,12 +30,13 @@ def rank_genes(
 
 
 def with_scores(
-    table: pd.DataFrame, genes: pd.Index, z: np.ndarray, q_values: np.ndarray, names: Sequence[str]
+    table: pd.DataFrame, genes: pd.Index, z: np.ndarray, q_values: np.ndarray, outcome: Outcome
 ) -> pd.DataFrame:
-    """Add what the expression itself says, whatever sign a model gives a gene. `z` is [`genes`, `names`]."""
+    """Add what the expression itself says, whatever sign a model gives a gene. `z` is [`genes`, effects]."""
+    names, trend = outcome.effect_names, outcome.words.trend
     strongest = np.abs(z).argmax(1)
     largest = z[np.arange(len(z)), strongest]
-    words = np.array([[f"{way} in {name}" for name in names] for way in ("lower", "higher")], object)
+    words = np.array([[f"{way} {trend} {name}" for name in names] for way in ("lower", "higher")], object)
     direction = np.where(largest != 0, words[(largest > 0).astype(int), strongest], "")
     return _with_columns(table, pd.DataFrame({"direction": direction, "q_value": q_values}, genes))
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -12,7 +13,9 @@ from cage_torch.cohort.cohort import Cohort
 from cage_torch.cohort.frames import cohort_of, with_annotations
 from cage_torch.errors import InputError, listed
 from cage_torch.naming import option
-from cage_torch.outcomes.classes.labels import guess_label
+from cage_torch.outcomes.outcome import Outcome
+from cage_torch.outcomes.question import Question
+from cage_torch.outcomes.survival.reading import columns_of
 from cage_torch.study.dataset import Parts, select
 from cage_torch.study.stacking import COHORT_COLUMN, append_validation, pool
 
@@ -35,7 +38,7 @@ class Inputs:
             self.parts = Parts.of_one(self.cohort)
         self.part = validation if isinstance(validation, Mapping) else None
         self.second = None if validation is None or self.part else _as_cohort(validation, "validation")
-        self._labels = "", ""
+        self._outcome_columns: dict[str, str] = {}  # each with its name in the second cohort
         if isinstance(samples, pd.DataFrame):
             self._annotate(samples, "`samples`")
         elif samples is not None:
@@ -48,18 +51,25 @@ class Inputs:
             raise InputError(f"Each of the several matrices is one cohort, so leave out {option('data.cohort')}.")
         return COHORT_COLUMN
 
-    def label(self, given: Column | None, in_second: Column | None) -> str | None:
-        name = self.column(given, "label")
-        if name is None and self.is_pooled:
-            name = guess_label(self.cohort.samples.drop(columns=COHORT_COLUMN))
-        if self.second is None:
-            return name
-        self.cohort, name = self.cohort.with_column(name or guess_label(self.cohort.samples), "label column")
-        if in_second is not None and not isinstance(in_second, str):
-            values = _as_series(in_second, self.second, "validation_label")
-            self.second, in_second = with_annotations(self.second, values.to_frame(name), "`validation_label`"), None
-        self._labels = name, in_second or name
-        return name
+    def with_outcome_columns(
+        self, kind: type[Outcome], question: Question, in_second: Mapping[str, Column | None]
+    ) -> Question:
+        """The question with the outcome's columns named, which are then sought in any second cohort too."""
+        for setting, given in in_second.items():
+            if given is not None and setting not in kind.settings:
+                raise InputError(f"{option(f'validation.{setting}')} does not apply to this experiment's outcome.")
+        if self.second is None and not self.is_pooled:
+            return question
+        annotations = self.cohort.samples.drop(columns=[COHORT_COLUMN] * self.is_pooled)
+        named: dict[str, Any] = {}
+        for setting, wanted in zip(kind.settings, kind.name_columns(question, annotations), strict=False):
+            self.cohort, name = self.cohort.with_column(wanted, f"{setting} column")
+            given, argument = in_second[setting], f"validation_{setting}"
+            if self.second is not None and given is not None and not isinstance(given, str):
+                values = _as_series(given, self.second, argument)
+                self.second = with_annotations(self.second, values.to_frame(name), f"`{argument}`")
+            named[setting], self._outcome_columns[name] = name, given if isinstance(given, str) else name
+        return replace(question, **named)
 
     def column(self, given: Column | None, argument: str) -> str | None:
         if given is None or isinstance(given, str):
@@ -90,13 +100,25 @@ class Inputs:
     def stacked(self) -> tuple[Cohort, Parts]:
         """All the samples, and which part of the study each belongs to."""
         if self.second is not None:
-            return append_validation(self.cohort, self.parts, self.second, *self._labels)
+            return append_validation(self.cohort, self.parts, self.second, self._outcome_columns)
         if not self.part:
             return self.cohort, self.parts
         if len(self.part) > 1:
             raise InputError("`validation` takes one column and its value, such as {'site': 'Oslo'}.")
         cohort, chosen = select(self.cohort, *next(iter(self.part.items())))
         return cohort, self.parts._replace(validation=chosen)
+
+
+def is_pair(given: Any) -> bool:
+    """Whether it holds two columns, as scikit-survival's outcomes do."""
+    fields = given.columns if isinstance(given, pd.DataFrame) else getattr(getattr(given, "dtype", None), "names", None)
+    return fields is not None and len(fields) == 2
+
+
+def split_pair(given: Any) -> tuple[Column, Column]:
+    """Its events and times, to be joined by ID if it has any."""
+    events, times = columns_of(given)
+    return (events, times) if isinstance(given, pd.DataFrame) else (events.to_numpy(), times.to_numpy())
 
 
 def _as_cohorts(data: Any) -> dict[str, Cohort]:

@@ -21,7 +21,7 @@ REUSE = 3
 
 
 class Estimate(NamedTuple):
-    estimate: float  # the mean over splits
+    estimate: float
     sd: float  # over splits
     low: float = np.nan
     high: float = np.nan
@@ -36,7 +36,8 @@ class Resampled(NamedTuple):
     """One model's metrics."""
 
     by_split: dict[str, np.ndarray]
-    by_draw: dict[str, np.ndarray]  # the mean over splits, in each bootstrap draw
+    overall: dict[str, float]  # the mean over splits, or else the figure of all splits together
+    by_draw: dict[str, np.ndarray]  # the same, in each bootstrap draw
 
 
 class Bootstrap:
@@ -70,16 +71,25 @@ class Bootstrap:
             scored.append(outcome.score(split.predicted[None], split.targets, weights, split.batch))
         stacked = {name: np.stack([each[name] for each in scored]) for name in self.outcome.metrics}
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-            by_draw = {name: np.nanmean(values[:, 1:], 0) for name, values in stacked.items()}
-        return Resampled({name: values[:, 0] for name, values in stacked.items()}, by_draw)
+            overall = {name: np.nanmean(values, 0) for name, values in stacked.items()}
+        weights = self.weights[:, self.patients.searchsorted(held_out.patient)]
+        overall |= self.outcome.pooled_score(held_out.predicted[None], held_out.targets, weights, held_out.batch)
+        return Resampled(
+            by_split={name: values[:, 0] for name, values in stacked.items()},
+            overall={name: values[0] for name, values in overall.items()},
+            by_draw={name: values[1:] for name, values in overall.items()},
+        )
 
     def estimate(self, model: Resampled, name: str, *, constant: bool = False) -> Estimate:
         """One metric. A `constant` model gives everyone one prediction, so it has no mistakes left to show."""
         found, metric = Estimate.of(model.by_split[name]), self.outcome.metrics[name]
+        found = found._replace(estimate=model.overall[name])
         mean, size, half_width = found.estimate, self.sizes[name], self._half_width(model.by_draw[name], name)
         if np.isnan(mean):
             return found
-        if metric.is_loss:
+        if metric.scale == "explained":
+            high, low = (1 - each for each in _loss_interval(1 - mean, half_width, 0))
+        elif metric.is_loss or metric.scale == "ratio":
             low, high = _loss_interval(mean, half_width, 0 if constant else metric.unseen_error / size)
         elif constant and half_width < 1e-11:
             low, high = mean, mean
@@ -91,6 +101,7 @@ class Bootstrap:
         """By how much `model` is the better in one metric."""
         sign = _direction(self.outcome.metrics[name])
         found = Estimate.of(sign * (model.by_split[name] - other.by_split[name]))
+        found = found._replace(estimate=sign * (model.overall[name] - other.overall[name]))
         half_width = self._half_width(model.by_draw[name] - other.by_draw[name], name)
         return found._replace(low=found.estimate - half_width, high=found.estimate + half_width)
 

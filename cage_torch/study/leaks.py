@@ -15,12 +15,37 @@ from cage_torch.study.association import Associations
 MOST_CODES = 6  # a feature with no more values than this may be a clinical code
 GLIMPSE = 16  # samples that rule most genes out cheaply
 MOST_ERRORS = 0.1  # of those that guessing the commonest stratum makes
+FEWEST_DISTINCT = MOST_CODES + 1
+IN_ORDER = 0.998  # the rank correlation of a copy, though it be rounded
 LUCK = 1e-3  # the chance of one false alarm that is put up with
 STRICT_LEVEL, TELLING_SHARE = 0.01, 0.1
 
 
-def require_no_restatement(cohort: Cohort, strata: np.ndarray, label: str | None) -> None:
-    """Stop on a feature that is the label in code. A true marker, however good, varies within a class."""
+def require_no_restatement(cohort: Cohort, recorded: np.ndarray, label: str) -> None:
+    """Stop on a feature that is a column of the outcome in disguise. `recorded` is as `Outcome.recorded` gives it."""
+    if recorded.dtype.kind == "f":
+        _require_no_copy(cohort, recorded, label)
+    else:
+        _require_no_code(cohort, recorded, label)
+
+
+def _require_no_copy(cohort: Cohort, values: np.ndarray, label: str) -> None:
+    """A true marker, however good, does not put every sample in order."""
+    distinct = np.unique(values, return_index=True)[1]
+    if len(distinct) < FEWEST_DISTINCT:
+        return _require_no_code(cohort, np.unique(values, return_inverse=True)[1], label)
+    steps = np.diff(cohort.values[distinct[:: -(-len(distinct) // GLIMPSE)]], axis=0)
+    for position in np.flatnonzero((steps > 0).any(0) != (steps < 0).any(0)):
+        both = pd.DataFrame({"feature": cohort.values[:, position], "outcome": values}).dropna()
+        if len(both) >= GLIMPSE and abs(both.corr("spearman").to_numpy()[0, 1]) > IN_ORDER:
+            raise InputError(
+                f"'{cohort.genes[position]}' is listed among the genes, but merely restates '{label}': it puts the "
+                "samples in the same order. Remove it from the matrix."
+            )
+
+
+def _require_no_code(cohort: Cohort, strata: np.ndarray, label: str) -> None:
+    """A true marker, however good, varies within a class."""
     suspects = np.flatnonzero(_count_values(cohort.values[:: -(-len(strata) // GLIMPSE)]) <= MOST_CODES)
     counts = _count_values(cohort.values[:, suspects])
     is_code = (counts >= 2) & (counts <= MOST_CODES)

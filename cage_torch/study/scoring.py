@@ -28,9 +28,8 @@ def score_new_cohort(
     outcome, ids = model.outcome, cohort.samples.index
     cohort, _, targets, known = outcome.observe_again(cohort, column)
     if not known.all():
-        console.say(
-            f"Not scored, as their '{column}' is missing or not {some(outcome.stratum_names)}: {some(ids[~known])}."
-        )
+        other = f" or not {some(model.classes)}" if model.classes else ""
+        console.say(f"Not scored, as their '{column}' is missing{other}: {some(ids[~known])}.")
     seen = known & model.was_trained_on(cohort)
     if seen.any():
         console.say(
@@ -41,7 +40,9 @@ def score_new_cohort(
     if not known.any():
         return None
 
-    others = cohort.samples.drop(columns=column)
+    for caveat in outcome.caveats(targets[known]):
+        console.warn(caveat)
+    others = cohort.samples.drop(columns=[column, *outcome.columns], errors="ignore")
     patients = find_patients(cohort.values, ids, {name: others[name] for name in patient_columns(others)}).numbers[
         known
     ]
@@ -51,7 +52,7 @@ def score_new_cohort(
         console.say(f"'{column}' is tied to {some(batches.tied)}, so samples are compared only within batches.")
     one_split, no_cut = np.zeros(known.sum(), int), np.empty((known.sum(), 0))  # The outcome has the model's own.
     tested = HeldOut(one_split, patients, batches.numbers, targets[known], predicted[known], no_cut)
-    null = np.tile(outcome.null_prediction(np.array(model.training_counts)), (known.sum(), 1))
+    null = np.tile(model.null_prediction, (known.sum(), 1))
     if isinstance(outcome, Classes) and outcome.point.prevalence is not None:
         null[:] = np.log(outcome.point.prevalence)
     elif prevalence is not None:

@@ -9,6 +9,7 @@ from cage_torch.folds import Seed, Stream, generator, k_folds, partition, permut
 from cage_torch.learners.training import TrainingSet
 from cage_torch.model.alignment import FEWEST_SAMPLES
 from cage_torch.naming import option
+from cage_torch.outcomes.outcome import Outcome
 from cage_torch.study.dataset import Dataset
 from cage_torch.study.plan import Plan
 
@@ -41,7 +42,7 @@ def settle(plan: Plan, dataset: Dataset) -> Plan:
         return replace(plan, scheme="cohorts", repeats=1)
     groups, strata = dataset.groups[dataset.training], dataset.strata[dataset.training]
     group_counts = sorted(len(set(groups[strata == number])) for number in np.unique(strata))
-    return replace(plan, folds=min(plan.folds, group_counts[-2:][0]))
+    return replace(plan, folds=min(plan.folds, max(2, group_counts[-2:][0])))
 
 
 def whole(dataset: Dataset, seed: int) -> Split:
@@ -74,7 +75,7 @@ def splits_of(dataset: Dataset, plan: Plan, seed: int, repeat: int, permutation:
     else:
         test_sets = [partition(strata, groups, (1 - plan.test_fraction, plan.test_fraction), rng) == 1]
     if not permutation:
-        _require_usable(test_sets, strata, groups)
+        _require_usable(dataset.outcome, test_sets, strata, groups)
     first = repeat * (plan.folds if plan.scheme == "cv" else 1)
     return [
         Split(
@@ -96,7 +97,7 @@ def _without_cohort(dataset: Dataset, number: int) -> tuple[np.ndarray, np.ndarr
     trained = ~dataset.validation & ~np.isin(dataset.groups, dataset.groups[tested])
     sizes = np.bincount(dataset.cohorts.numbers[trained], minlength=dataset.cohorts.numbers.max() + 1)
     trained &= sizes[dataset.cohorts.numbers] >= FEWEST_SAMPLES
-    if set(dataset.strata[trained]) != set(dataset.strata[dataset.training]):
+    if not dataset.outcome.can_learn(set(dataset.strata[trained]), set(dataset.strata[dataset.training])):
         raise InputError(
             f"Without the cohort '{dataset.cohorts.names[number]}' and its patients, some class has no sample to train "
             f"on. Keep the classes that several cohorts have, with {option('data.classes')}. If the cohorts merely "
@@ -124,9 +125,9 @@ def permuted_within(dataset: Dataset, samples: np.ndarray, rng: np.random.Genera
     return source
 
 
-def _require_usable(test_sets: list[np.ndarray], strata: np.ndarray, groups: np.ndarray) -> None:
+def _require_usable(outcome: Outcome, test_sets: list[np.ndarray], strata: np.ndarray, groups: np.ndarray) -> None:
     for test in test_sets:
-        if not test.any() or set(strata[~test]) != set(strata):
+        if not test.any() or not outcome.can_learn(set(strata[~test]), set(strata)):
             raise InputError(
                 f"The {len(set(groups))} patients or groups cannot be split so that every class is trained "
                 f"on and something is left to test. Change {option('evaluation.test_fraction')} or "

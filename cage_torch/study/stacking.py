@@ -34,20 +34,20 @@ def pool(cohorts: Mapping[str, Cohort]) -> tuple[Cohort, Parts]:
     return replace(stacked, origin=origin), Parts(np.zeros(len(ids), bool), source, ids)
 
 
-def append_validation(cohort: Cohort, parts: Parts, second: Cohort, label: str, its_label: str) -> tuple[Cohort, Parts]:
-    """Both cohorts, and which samples are the second's."""
-    if second.samples.shape[1] == 0 and its_label not in second.genes:
+def append_validation(cohort: Cohort, parts: Parts, second: Cohort, columns: Mapping[str, str]) -> tuple[Cohort, Parts]:
+    """Both cohorts, and which samples are the second's. `columns` are the outcome's, with their names in the second."""
+    if second.samples.shape[1] == 0 and not second.genes.isin(columns.values()).any():
         raise InputError(
             f"The validation cohort, {second.name}, has no labels. Give its sample sheet in "
             f"{option('validation.samples')}."
         )
-    second, its_label = second.with_column(its_label, "label column in the validation cohort named")
-    others = second.samples.drop(columns=[name for name in second.samples if folded(name) == folded(label)])
-    second = replace(
-        second,
-        samples=others.assign(**{label: second.samples[its_label]}),
-        notes=tuple(f"Validation cohort: {note}" for note in second.notes),
-    )
+    found = {}
+    for name, its_name in columns.items():
+        second, its_name = second.with_column(its_name, "label column in the validation cohort named")
+        found[name] = second.samples[its_name]
+    others = second.samples.drop(columns=[name for name in second.samples if folded(name) in map(folded, columns)])
+    notes = tuple(f"Validation cohort: {note}" for note in second.notes)
+    second = replace(second, samples=others.assign(**found), notes=notes)
     count = len(second.samples)
     return _stack([cohort, _marked(second, cohort.samples.index, "validation")]), Parts(
         validation=np.append(parts.validation, np.ones(count, bool)),

@@ -9,6 +9,7 @@ import pandas as pd
 from cage_torch.learners.baselines import NO_GENES, TECHNICAL_ONLY
 from cage_torch.learners.learner import Entry, Role
 from cage_torch.naming import option
+from cage_torch.outcomes.outcome import Metric
 from cage_torch.significance import FEWEST_PERMUTATIONS, LEVEL
 from cage_torch.study.batches import FEWEST_EXCEPTIONS
 from cage_torch.study.estimates import estimate, estimate_each_cohort, gain_name, reference_of
@@ -95,7 +96,7 @@ def _judge(study: Study) -> _Judgement:
     if flaw := _confounded(study, better, ranking) or _technical(study, better, ranking):
         return flaw
     if pd.isna(ranking.estimate):
-        return _Judgement(False, "No verdict: no test set held more than one class")
+        return _Judgement(False, f"No verdict: no test set held more than one {outcome.words.stratum}")
     if not better and _too_few(cohort):
         return _Judgement(False, "No verdict: too few patients for any result to be told from chance")
 
@@ -109,20 +110,21 @@ def _judge(study: Study) -> _Judgement:
             False, headline, (f"With {plural(cohort.patients, 'patient')}, a weak signal cannot be ruled out.",)
         )
     if gain.estimate <= 0:
-        probabilities = f"its probabilities are no better than with {_baseline(cohort)}"
-        return _Judgement(True, f"Ranks patients better than chance{scope}, but {probabilities}")
+        predictions = f"its {outcome.words.predictions} are no better than with {_baseline(cohort)}"
+        return _Judgement(True, f"Ranks patients better than chance{scope}, but {predictions}")
     return _Judgement(True, f"Better than chance{scope}" + ("" if clear else ", though by an uncertain margin"))
 
 
 def _confounded(study: Study, better: bool, ranking: Estimate) -> _Judgement | None:
-    cohort = study.cohort
+    cohort, words = study.cohort, study.outcome.words
     needed = FEWEST_EXCEPTIONS if better else 2 * FEWEST_EXCEPTIONS  # to say no takes more than to say yes
     if not cohort.tied_batches or (cohort.batch_exceptions >= needed and not pd.isna(ranking.estimate)):
         return None
     columns = series([f"'{name}'" for name in cohort.tied_batches])
     reason = (
-        f"Only {plural(cohort.batch_exceptions, 'sample')} can be compared with another class in the same batch, so "
-        "whatever separates the classes may be the processing. It takes batches that each hold several classes. If "
+        f"Only {plural(cohort.batch_exceptions, 'sample')} can be compared with another {words.stratum} in the same batch, so "
+        f"whatever separates the {words.strata} may be the processing. It takes batches that each hold several "
+        f"{words.strata}. If "
         f"{columns} does not describe processing, set {option('data.batch', 'none')}."
     )
     headline = f"No verdict: '{study.outcome.label}' cannot be told apart from {columns}"
@@ -154,15 +156,23 @@ def _figures(study: Study) -> list[str]:
     outcome, cohort = study.outcome, study.cohort
     ranking, loss = _estimate(study, study.main, outcome.ranking), _estimate(study, study.main, outcome.loss)
     reference = reference_of(study.entries)
-    ranking_title, loss_title = outcome.metrics[outcome.ranking].title, outcome.metrics[outcome.loss].title.lower()
+    ranking_title, loss_metric = outcome.metrics[outcome.ranking].title, outcome.metrics[outcome.loss]
     who = {"external": "the validation cohort", "cohorts": "held-out cohorts"}.get(
         study.plan.scheme, "held-out patients"
     )
     within = " within batches" if cohort.tied_batches else ""
-    ranked = "" if pd.isna(ranking.estimate) else f"{ranking_title}{within} is {_with_interval(ranking, 2)} and "
+    ranked = (
+        ""
+        if pd.isna(ranking.estimate)
+        else f"{ranking_title}{within} is {_with_interval(ranking, outcome.metrics[outcome.ranking])} and "
+    )
+    for name in outcome.also_stated:
+        stated = _with_interval(_estimate(study, study.main, name), outcome.metrics[name])
+        ranked = f"{outcome.metrics[name].title}{within} is {stated}, {ranked}"
     sentences = [
-        f"On {who}, {study.account.subject} {ranked}{loss_title} is {_with_interval(loss, 3)}, against "
-        f"{_estimate(study, reference, outcome.loss).estimate:.3f} with "
+        f"On {who}, {study.account.subject} {ranked}{_in_sentence(loss_metric.title)} is "
+        f"{_with_interval(loss, loss_metric, 3)}, against "
+        f"{loss_metric.spell(_estimate(study, reference, outcome.loss).estimate, 3)} with "
         f"{'no genes' if reference == NO_GENES else _baseline(cohort)}."
     ]
     if "cohorts" in study.tables:
@@ -174,8 +184,8 @@ def _figures(study: Study) -> list[str]:
         )
     for entry in study.entries:
         if entry.role == Role.INTERNAL and not pd.isna(_estimate(study, entry, outcome.ranking).estimate):
-            internal = _with_interval(_estimate(study, entry, outcome.ranking), 2)
-            sentences.append(f"Cross-validation within the training cohort gives an {ranking_title} of {internal}.")
+            internal = _with_interval(_estimate(study, entry, outcome.ranking), outcome.metrics[outcome.ranking])
+            sentences.append(f"Cross-validation within the training cohort puts the {ranking_title} at {internal}.")
     return sentences
 
 
@@ -228,12 +238,12 @@ def _against(study: Study, rival: Entry) -> str:
         finding = "does as well as this model or better"
     else:
         finding = "does as well as this model, within the margin of error"
-    figures = [
-        f"{outcome.metrics[name].title} {_estimate(study, rival, name).estimate:.{digits}f} against "
-        f"{_estimate(study, study.main, name).estimate:.{digits}f}"
-        for name, digits in ((outcome.ranking, 2), (outcome.loss, 3))
-    ]
-    return f"The rival '{rival.title}' {finding} ({figures[0]}; {figures[1].lower()})."
+    figures = []
+    for name, decimals in ((outcome.ranking, 2), (outcome.loss, 3)):
+        metric = outcome.metrics[name]
+        theirs, ours = (metric.spell(_estimate(study, each, name).estimate, decimals) for each in (rival, study.main))
+        figures.append(f"{metric.title} {theirs} against {ours}")
+    return f"The rival '{rival.title}' {finding} ({figures[0]}; {_in_sentence(figures[1])})."
 
 
 def _too_few(cohort: CohortSummary) -> bool:
@@ -242,5 +252,10 @@ def _too_few(cohort: CohortSummary) -> bool:
     return sum(counts) < 100 and factorial(sum(counts)) // prod(map(factorial, counts)) <= 1 / LEVEL
 
 
-def _with_interval(found: Estimate, digits: int) -> str:
-    return f"{found.estimate:.{digits}f} (95% interval {found.low:.{digits}f} to {found.high:.{digits}f})"
+def _with_interval(found: Estimate, metric: Metric, decimals: int = 2) -> str:
+    value, low, high = (metric.spell(each, decimals) for each in (found.estimate, found.low, found.high))
+    return value if pd.isna(found.estimate) else f"{value} (95% interval {low} to {high})"
+
+
+def _in_sentence(title: str) -> str:
+    return title[0].lower() + title[1:]

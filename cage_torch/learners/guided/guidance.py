@@ -15,7 +15,6 @@ from cage_torch.engine.algebra import combine, dot, lower_gram, solve_positive
 from cage_torch.engine.moments import centre_, inverse_of
 from cage_torch.learners.training import Table
 
-WINSOR_SDS = 2.5  # genes are winsorised at this many standard deviations
 POOL = 1000
 RIDGE = 0.7  # relative to the kernel's mean diagonal
 REWEIGHTING = 1.5
@@ -34,14 +33,18 @@ class Guide:
 
 
 class Contrasts(NamedTuple):
-    """Each class against the rest, in each inner fold: a contrast."""
+    """Each of the outcome's effects, such as a class against the rest, in each inner fold: a contrast."""
 
     fitted: Tensor  # [contrasts, samples], 1 for the samples that the fold may learn from
-    target: Tensor  # [contrasts, samples], 1 for the class
+    target: Tensor  # [contrasts, samples], what a gene that matters is correlated with
     most_fitted: int  # the most samples that any contrast learns from
 
+    def learned_from(self) -> Tensor:
+        """[contrasts, most_fitted]: each one's samples, filled up with others."""
+        return self.fitted.argsort(dim=1, descending=True, stable=True)[:, : self.most_fitted]
 
-def standardise_(values: Tensor, limit: float = WINSOR_SDS, *, missing: bool = True) -> Tensor:
+
+def standardise_(values: Tensor, limit: float, *, missing: bool = True) -> Tensor:
     """Standardise and winsorise float64 [features, samples] in place; return the means and SDs, stacked."""
     centre, sd = centre_(values[None], missing=missing)
     values.mul_(inverse_of(sd).mT).clamp_(-limit, limit)
@@ -55,35 +58,41 @@ class Pool(NamedTuple):
     prior: Tensor  # their variances in the ridge
 
 
-def screen(table: Table, samples: Tensor, contrasts: Contrasts, guides: Sequence[Guide]) -> list[Pool]:
-    """Each guide's pool: the genes of largest t statistic among these samples, once standardised."""
-    inside = contrasts.fitted * contrasts.target
-    sides = torch.cat([inside, contrasts.fitted - inside])
-    counts = sides.sum(1, keepdim=True).clamp(min=1)
-    freedom = (torch.add(*counts.chunk(2)) - 2).clamp(min=1)
-    # The distance between the class means, the pooled within-class SD, and the SD before standardising.
-    gap, within = sides.new_empty(2, len(inside), len(table.values))
+class Screening(NamedTuple):
+    pools: list[Pool]  # for each guide
+    trust: Tensor  # [genes]: near 1 for one that varies much more than most, and near 0 for one that barely does
+
+
+def screen(table: Table, samples: Tensor, contrasts: Contrasts, guides: Sequence[Guide], limit: float) -> Screening:
+    """Each guide's pool: the genes of largest t statistic among these samples, once winsorised at `limit` SDs."""
+    fitted, counts = contrasts.fitted, contrasts.fitted.sum(1, keepdim=True)
+    centred = (contrasts.target - dot(contrasts.target, fitted) / counts) * fitted
+    sides, squares = torch.cat([fitted, centred]), torch.cat([counts, dot(centred, centred).clamp(min=1e-12)])
+    freedom = (counts - 2).clamp(min=1)
+    # The slope on the target, which for classes is the distance between their means; the SD around that line; and
+    # the SD before standardising.
+    gap, within = sides.new_empty(2, len(fitted), len(table.values))
     sd = sides.new_empty(len(table.values))
 
     def work(part: slice) -> None:
         values = table.values[part].gather(1, samples.expand(part.stop - part.start, -1)).double()
-        sd[part] = standardise_(values, missing=table.missing)[1]
-        means = (sides @ values.mT).div_(counts)
-        gap[:, part] = torch.sub(*means.chunk(2)).abs_()
-        between = torch.add(*means.square_().mul_(counts).chunk(2))
-        within[:, part] = (contrasts.fitted @ values.square_().mT).sub_(between).div_(freedom).clamp_(min=1e-6).sqrt_()
+        sd[part] = standardise_(values, limit, missing=table.missing)[1]
+        lines = (sides @ values.mT).div_(squares)
+        gap[:, part] = lines[len(fitted) :].abs()
+        explained = torch.add(*lines.square_().mul_(squares).chunk(2))
+        within[:, part] = (fitted @ values.square_().mT).sub_(explained).div_(freedom).clamp_(min=1e-6).sqrt_()
 
     def pool(guide: Guide) -> Pool:
-        trust, noise = (sd > 0).double(), within
+        weight, noise = (sd > 0).double(), within
         if guide.favours_variable_genes:
             # As in SAM, adding the typical SD to each gene's own keeps faint, steady genes from the top.
-            trust = sd / (sd + torch.where(sd > 0, sd, torch.nan).nanmedian().nan_to_num(1))
-            noise = within * trust + (1 - trust) * within.median(1, keepdim=True).values
-        genes = (gap * trust / noise).topk(min(POOL, len(sd)), sorted=False).indices.sort().values
-        return Pool(genes, trust[genes].square())
+            weight, noise = trust, within * trust + (1 - trust) * within.median(1, keepdim=True).values
+        genes = (gap * weight / noise).topk(min(POOL, len(sd)), sorted=False).indices.sort().values
+        return Pool(genes, weight[genes].square())
 
-    table.compute.in_chunks(work, len(sd), 12 * len(samples) + 40 * len(inside))
-    return [pool(guide) for guide in guides]
+    table.compute.in_chunks(work, len(sd), 12 * len(samples) + 40 * len(fitted))
+    trust = sd / (sd + torch.where(sd > 0, sd, torch.nan).nanmedian().nan_to_num(1))
+    return Screening([pool(guide) for guide in guides], trust)
 
 
 def draw(
@@ -99,7 +108,7 @@ def draw(
 
     `standard` is [genes, samples] and `covariates` is [columns, samples], both standardised.
     """
-    learned_from = contrasts.fitted.argsort(dim=1, descending=True, stable=True)[:, : contrasts.most_fitted]
+    learned_from = contrasts.learned_from()
 
     def work(part: slice) -> Tensor:
         pool, samples = pools.genes[part], learned_from[part]

@@ -1,10 +1,10 @@
-"""Guided subsets: average logistic regressions on gene subsets that the training data suggests.
+"""Guided subsets: average regressions on gene subsets that the training data suggests.
 
 docs/methods.md defines the method. Guidance, subsets and fits are all made inside inner folds, so the
 out-of-fold scores that weigh the guides and calibrate the result are honest about the selection.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -17,19 +17,21 @@ from cage_torch.engine import solver
 from cage_torch.engine.design import Status
 from cage_torch.errors import InputError, require_count
 from cage_torch.folds import Stream, generator, k_folds
-from cage_torch.learners.guided.guidance import POOL, WINSOR_SDS, Contrasts, Guide, Pool, draw, screen, standardise_
+from cage_torch.learners.guided.guidance import POOL, Contrasts, Guide, Pool, draw, screen, standardise_
+from cage_torch.learners.guided.whole import MOST_SAMPLES, fit_whole, whole_pool
 from cage_torch.learners.inner_fits import InnerFits
 from cage_torch.learners.learner import Fit
 from cage_torch.learners.linear import LinearPredictor
-from cage_torch.learners.training import Table, TrainingSet, logistic_problems
+from cage_torch.learners.training import Table, TrainingSet, problems_of
 from cage_torch.naming import option
-from cage_torch.outcomes.classes.calibration import calibrate
+from cage_torch.outcomes.family import Family
 
 GUIDES = (
     Guide("broad", size=40, l2=20, favours_variable_genes=True, rounds=0, power=3),
     Guide("sparse", size=30, l2=10, favours_variable_genes=False, rounds=2, power=1),
 )
 COVARIATES_ALONE = Guide("covariates", size=0, l2=1, favours_variable_genes=False, rounds=0, power=1)
+WHOLE = "whole"
 FOLDS = 5
 
 
@@ -38,10 +40,11 @@ class _Screened(NamedTuple):
 
     training: TrainingSet
     folds: np.ndarray  # [repeats, samples]
-    members: int  # how many classes are set against the rest
-    sets: list[TrainingSet]  # one for each contrast: by repeat, fold and member
+    members: int  # how many effects the outcome has, such as classes that are set against the rest
+    sets: list[tuple[np.ndarray, np.ndarray]]  # each contrast's samples and labels: by repeat, fold and member
     contrasts: Contrasts
     pools: list[Pool]  # for each guide that has genes
+    whole: Pool | None  # for the regression on nearly all genes, if there is one
 
 
 class _Prepared(NamedTuple):
@@ -51,7 +54,8 @@ class _Prepared(NamedTuple):
     standard: Tensor  # [genes + covariates, samples]
     centre: Tensor  # [genes + covariates]
     sd: Tensor
-    subsets: list[Tensor]  # for each guide, [contrasts, candidates, size + covariates]
+    subsets: list[Tensor]  # for each guide and then any whole regression, [contrasts, candidates, size + covariates]
+    whole_fits: list[tuple[Tensor, Tensor]]  # that one's coefficients and intercepts, or nothing
 
 
 @dataclass(frozen=True)
@@ -76,27 +80,31 @@ class Guided:
         """The host waits for the device twice for the whole batch, to size its lists of genes."""
         compute, columns = table.compute, 0 if sets[0].covariates is None else sets[0].covariates.shape[1]
         guides = [*(GUIDES if len(table.values) else ()), *([COVARIATES_ALONE] if columns else ())]
-        screened = [self._screen(table, each) for each in sets]
+        family = sets[0].outcome.family()
+        screened = [self._screen(table, each, family) for each in sets]
 
         # From here on, a training set has only the genes that are in one of its pools.
         pooled = table.values.new_zeros(len(sets), len(table.values), dtype=torch.int8)
         for marks, each in zip(pooled, screened, strict=True):
-            for pool in each.pools:
+            for pool in filter(None, (*each.pools, each.whole)):
                 marks.index_fill_(0, pool.genes.flatten(), 1)
         genes = int(pooled.count_nonzero(1).max())
         shape = len(sets), genes + columns, max(len(each.samples) for each in sets)
         standard = allocate(shape, torch.float32, compute.device)
-        prepared = [self._prepare(table, *each, guides) for each in zip(screened, pooled, standard, strict=True)]
+        prepared = [
+            self._prepare(table, *each, guides, family) for each in zip(screened, pooled, standard, strict=True)
+        ]
 
         contrasts = [contrast for each in screened for contrast in each.sets]
         counts, fits = [len(each.sets) for each in screened], []
         failures = pooled.new_zeros(len(contrasts), dtype=torch.int64)
         for number, guide in enumerate(guides):
             subsets = torch.cat([each.subsets[number] + n * (genes + columns) for n, each in enumerate(prepared)])
-            penalty = np.repeat([guide.l2, COVARIATES_ALONE.l2], [subsets.shape[2] - columns, columns])
-            solved = solver.solve(
-                logistic_problems(Table(standard.flatten(0, 1), compute), contrasts, subsets, penalty), compute
+            penalty = np.repeat(
+                [guide.l2 * family.penalty_scale, COVARIATES_ALONE.l2], [subsets.shape[2] - columns, columns]
             )
+            problems = problems_of(Table(standard.flatten(0, 1), compute), contrasts, subsets, penalty, family.loss)
+            solved = solver.solve(problems, compute)
             failures += (solved.status == Status.OUT_OF_ITERATIONS).view(len(subsets), -1).sum(1)
             coef = solved.coef.view(len(subsets), -1) / subsets.shape[1]
             intercept = solved.intercept.view(len(subsets), -1).mean(1)
@@ -107,39 +115,44 @@ class Guided:
         most_drawn = drawn[..., :genes].count_nonzero(2).max()
         size, *by_contrast = torch.cat([most_drawn[None], failures]).tolist()
         unconverged = np.add.reduceat(by_contrast, np.cumsum(counts) - counts).tolist()
-        return [
-            replace(_assemble(each, ready, [next(fit) for fit in fits], guides, size, compute), unconverged=failed)
-            for each, ready, failed in zip(screened, prepared, unconverged, strict=True)
-        ]
+        names = [guide.name for guide in guides] + [WHOLE] * (screened[0].whole is not None)
+        results = []
+        for each, ready, failed in zip(screened, prepared, unconverged, strict=True):
+            by_name = dict(zip(names, [*map(next, fits), *ready.whole_fits], strict=True))
+            results.append(replace(_assemble(each, ready, by_name, size, compute), unconverged=failed))
+        return results
 
-    def _screen(self, table: Table, training: TrainingSet) -> _Screened:
+    def _screen(self, table: Table, training: TrainingSet, family: Family) -> _Screened:
         compute, rng = table.compute, generator(training.seed, Stream.INNER_FOLDS)
-        folds = np.stack([k_folds(training.targets, training.groups, FOLDS, rng) for _ in range(self.inner_repeats)])
+        strata = training.strata
+        folds = np.stack([k_folds(strata, training.groups, FOLDS, rng) for _ in range(self.inner_repeats)])
         if folds.max() == 0:
             raise InputError(
                 "A training set holds only one patient or group, and the model needs two or more, as it calibrates "
                 "itself out of fold.\nTo train on one group, such as a hospital, and test on another, use "
                 f"{option('validation.column')} in place of {option('data.group')}."
             )
-        classes = len(training.outcome.stratum_names)
-        members = range(classes) if classes > 2 else [1]
-        pairs = [
-            (row != fold, training.targets == k) for row in folds for fold in range(row.max() + 1) for k in members
-        ]
-        local = replace(training, samples=np.arange(len(training.samples)), covariates=None)
-        sets = [replace(local, targets=target.astype(int)).take(fitted) for fitted, target in pairs]
-        fitted_in, target_in = (compute.tensor(masks, torch.float64) for masks in zip(*pairs, strict=True))
-        contrasts = Contrasts(fitted_in, target_in, max(len(each.samples) for each in sets))
-        pools = screen(table, compute.tensor(training.samples), contrasts, GUIDES) if len(table.values) else []
-        return _Screened(training, folds, len(members), sets, contrasts, pools)
+        sets, contrasts = _contrasts(training, folds, family, compute)
+        pools, whole = [], None
+        if len(table.values):
+            pools, trust = screen(table, compute.tensor(training.samples), contrasts, GUIDES, family.winsor_sds)
+            if family.whole_ridge is not None and table.values.shape[1] <= MOST_SAMPLES:
+                whole = whole_pool(trust)
+        return _Screened(training, folds, len(training.outcome.effect_names), sets, contrasts, pools, whole)
 
     def _prepare(
-        self, table: Table, screened: _Screened, pooled: Tensor, standard: Tensor, guides: Sequence[Guide]
+        self,
+        table: Table,
+        screened: _Screened,
+        pooled: Tensor,
+        standard: Tensor,
+        guides: Sequence[Guide],
+        family: Family,
     ) -> _Prepared:
         compute, training, contrasts = table.compute, screened.training, len(screened.sets)
         count, columns = len(training.samples), 0 if training.covariates is None else training.covariates.shape[1]
         genes = pooled.argsort(descending=True, stable=True)[: len(standard) - columns]
-        centre, sd = _fill(standard, table, genes, training)
+        centre, sd = _fill(standard, table, genes, training, family.winsor_sds)
         rows = standard[:, :count].split([len(genes), columns])
 
         rng, place, subsets = generator(training.seed, Stream.SUBSETS), pooled.cumsum(0) - 1, []
@@ -151,10 +164,33 @@ class Guided:
             drawn = draw(guide, rows[0], rows[1], screened.contrasts, renumbered, uniforms, compute)
             subsets.append(drawn.view(contrasts, self.n_candidates, -1))
         if columns:
+            subsets.append(place.new_empty(contrasts, 1, 0))
+        if screened.whole is not None:
+            subsets.append(place[screened.whole.genes].expand(contrasts, 1, -1))
+        if columns:
             clinical = torch.arange(len(genes), len(standard), device=compute.device)
-            subsets.append(clinical.new_empty(contrasts, 1, 0))
             subsets = [torch.cat([each, clinical.expand(*each.shape[:2], -1)], 2) for each in subsets]
-        return _Prepared(genes, standard, centre, sd, subsets)
+        if screened.whole is None or family.whole_ridge is None:
+            return _Prepared(genes, standard, centre, sd, subsets, [])
+        values = standard[subsets[-1][0, 0], :count]
+        whole = fit_whole(values, screened.whole.prior[0], screened.contrasts, family.whole_ridge, compute)
+        return _Prepared(genes, standard, centre, sd, subsets, [whole])
+
+
+def _contrasts(
+    training: TrainingSet, folds: np.ndarray, family: Family, compute: Compute
+) -> tuple[list[tuple[np.ndarray, np.ndarray]], Contrasts]:
+    """Every contrast twice: as the engine's samples and labels, and as guidance takes it."""
+    sets, fitted_in, target_in = [], [], []
+    for fitted in (row != fold for row in folds for fold in range(row.max() + 1)):
+        samples, targets = np.flatnonzero(fitted), training.targets[fitted]
+        for contrast in training.outcome.contrasts(targets).T:
+            order, labels = family.layout(targets, contrast)
+            sets.append((samples[order], labels))
+            fitted_in.append(fitted)
+            target_in.append(np.bincount(samples, contrast, len(fitted)))
+    most = max(len(samples) for samples, _ in sets)
+    return sets, Contrasts(compute.tensor(fitted_in, torch.float64), compute.tensor(target_in), most)
 
 
 def _growth(samples: int) -> int:
@@ -162,7 +198,7 @@ def _growth(samples: int) -> int:
     return int(np.clip(round((samples / 100) ** 0.5), 1, 4))
 
 
-def _fill(standard: Tensor, table: Table, genes: Tensor, training: TrainingSet) -> Tensor:
+def _fill(standard: Tensor, table: Table, genes: Tensor, training: TrainingSet, limit: float) -> Tensor:
     """Fill `standard` with these genes, winsorised, then the covariates; return their means and SDs."""
     compute, count = table.compute, len(training.samples)
     samples = compute.tensor(training.samples)
@@ -170,7 +206,7 @@ def _fill(standard: Tensor, table: Table, genes: Tensor, training: TrainingSet) 
 
     def work(part: slice) -> Tensor:
         values = table.values.index_select(0, genes[part]).gather(1, samples.expand(len(genes[part]), -1)).double()
-        moments = standardise_(values, missing=table.missing)
+        moments = standardise_(values, limit, missing=table.missing)
         standard[part, :count] = values
         return moments
 
@@ -198,21 +234,21 @@ def _by_gene(subsets: Sequence[Tensor], amounts: Sequence[Tensor] | None, member
 def _assemble(
     screened: _Screened,
     ready: _Prepared,
-    fits: Sequence[tuple[Tensor, Tensor]],
-    guides: Sequence[Guide],
+    by_guide: Mapping[str, tuple[Tensor, Tensor]],
     size: int,
     compute: Compute,
 ) -> Fit:
-    """Calibrate out of fold, then average every fold's and guide's fits into one score a class."""
+    """Calibrate out of fold, then average every fold's and guide's fits into one score a member."""
     training, members, standard = screened.training, screened.members, Table(ready.standard, compute)
     count, genes = len(training.samples), len(ready.genes)
+    family, fits = training.outcome.family(), list(by_guide.values())
     held = compute.tensor([row == fold for row in screened.folds for fold in range(row.max() + 1)])
     out_of_fold, by_fold = [], []
     for subsets, (coef, intercept) in zip(ready.subsets, fits, strict=True):
         scores = standard.weighted_sums(subsets.flatten(1), coef)[:, :count] + intercept.unsqueeze(1)
         by_fold.append(scores.view(len(held), members, count))
         out_of_fold.append((by_fold[-1] * held.unsqueeze(1)).sum(0) / len(screened.folds))
-    trust = calibrate(torch.stack(out_of_fold), training.targets, training.null_prediction(), compute)
+    trust = family.calibrate(torch.stack(out_of_fold), training.targets, compute)
 
     shares = trust.mixture / len(held)
     weighted = [coef * share for (coef, _), share in zip(fits, shares, strict=True)]
@@ -221,19 +257,15 @@ def _assemble(
     level = shares @ torch.stack([intercept.view(-1, members).sum(0) for _, intercept in fits])
     rows = coef[:, :genes].abs().topk(size).indices
     predictor = LinearPredictor(
-        link="softmax",
         genes=ready.genes[rows],
         coef=coef.gather(1, rows),
         fill=ready.centre[rows],
         intercept=level - trust.midpoint - coef @ ready.centre,
-        weights=trust.weights,
-        slopes=trust.slopes,
-        log_prior=trust.log_prior,
-        winsor_limit=WINSOR_SDS * ready.sd[rows],
+        winsor_limit=family.winsor_sds * ready.sd[rows],
+        **trust.link,
     )
     if training.covariates is not None:
         predictor = replace(predictor, covariate_coef=coef[:, genes:], covariate_fill=ready.centre[genes:])
-    names = [guide.name for guide in guides]
     inner = InnerFits(
         held=held,
         scores=torch.tensordot(trust.mixture, torch.stack(by_fold), 1),
@@ -241,4 +273,4 @@ def _assemble(
         terms=torch.cat([each.reshape(len(held), members, -1) for each in ready.subsets], 2),
         effects=torch.cat([each.view(len(held), members, -1) for each in weighted], 2) * len(held),
     )
-    return Fit(predictor, extras={"guides": dict(zip(names, trust.mixture, strict=True)), "inner_fits": inner})
+    return Fit(predictor, extras={"guides": dict(zip(by_guide, trust.shares, strict=True)), "inner_fits": inner})

@@ -12,9 +12,6 @@ from cage_torch.learners.inner_fits import InnerFits
 from cage_torch.learners.panel.references import References
 from cage_torch.learners.training import Table, TrainingSet
 
-# Each of a few genes weighs much, so they are winsorised harder than the guided model's many.
-WINSOR_SDS = 1.0
-
 
 class Candidates(NamedTuple):
     """A problem is one inner fold of a training set, or the whole set. Its features are covariates, then genes."""
@@ -90,12 +87,12 @@ def stratum_means(values: Tensor, candidates: Candidates, strata: int) -> Tensor
     return values @ (members / members.sum(1, keepdim=True).clamp(min=1))
 
 
-def standardise(candidates: Candidates, strata: int) -> Standardised:
+def standardise(candidates: Candidates, strata: int, winsor_sds: float) -> Standardised:
     """Winsorise the genes, and give every feature a mean of 0 and an SD of 1 among the fitted samples."""
     fill, sd = centre_(candidates.values.clone(), candidates.fitted)
     deviations = (candidates.values - fill.unsqueeze(2)).nan_to_num_(0)
     # The marker of a rare class lies far out, and must not be cut off short of that class's mean.
-    limit = torch.maximum(WINSOR_SDS * sd, stratum_means(deviations, candidates, strata).abs().amax(2))
+    limit = torch.maximum(winsor_sds * sd, stratum_means(deviations, candidates, strata).abs().amax(2))
     limit = torch.where(sd > 0, limit, 0)
     limit[:, : limit.shape[1] - candidates.genes.shape[1]] = torch.inf
     deviations.clamp_(-limit.unsqueeze(2), limit.unsqueeze(2))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -35,6 +35,8 @@ class Link(NamedTuple):
     level: Tensor  # [sets, members]
     slope: Tensor  # [sets, sizes]
     losses: Tensor  # [problems, sizes, samples], out of fold
+    # For each set and size, the fields by which a formula turns its score into a prediction.
+    fields: list[list[dict[str, Any]]]
 
 
 def midpoints(means: Tensor) -> Tensor:
@@ -71,4 +73,5 @@ def fit_link(held: HeldScores, targets: Tensor, sets: Sequence[TrainingSet], com
 
     slope = log_slope.exp()
     log_proba = pad(logits(slope), (0, 0, classes - members, 0)).log_softmax(2)
-    return Link(level, slope, -(log_proba * truth).sum(2))
+    fields = {"link": "softmax", "log_prior": level.new_zeros(classes)}
+    return Link(level, slope, -(log_proba * truth).sum(2), [[fields] * sizes] * len(sets))

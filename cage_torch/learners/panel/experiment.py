@@ -12,7 +12,7 @@ import pandas as pd
 from cage_torch.errors import InputError, listed, some
 from cage_torch.learners.experiment import Account, Context, Experiment, Findings, Results
 from cage_torch.learners.gene_lists import listed_genes
-from cage_torch.learners.guided.experiment import ClassifyExperiment
+from cage_torch.learners.guided.experiment import GuidedExperiment
 from cage_torch.learners.learner import Contender, Entry, Fit, Role
 from cage_torch.learners.panel.listings import formula_listing, genes_listing, panel_genes
 from cage_torch.learners.panel.sizes import LARGEST_TRIED
@@ -32,6 +32,7 @@ class PanelExperiment(Experiment):
     title = "Gene panel"
     description = "a panel of a few genes that reproduce the guided model's score"
     plan: ClassVar[Mapping[str, Any]] = {"repeats": 5}
+    takes_any_outcome = True
     weighs_classes_equally = True
     own_tables: ClassVar[Mapping[str, Sequence[str]]] = {
         "panel": ("class", "kind", "term", "coefficient"),
@@ -55,7 +56,7 @@ class PanelExperiment(Experiment):
     def contenders(self, context: Context) -> list[Contender]:
         from cage_torch.learners.panel.learner import Panel
 
-        (full,) = ClassifyExperiment().contenders(context)
+        (full,) = GuidedExperiment().contenders(context)
         allowed, absent = self._allowed(context)
         if len(absent):
             context.console.say(f"{len(absent):,} of the allowed genes are not in the cohort: {some(absent)}.")
@@ -116,7 +117,8 @@ class PanelExperiment(Experiment):
     def _methods(self, context: Context, allowed: Sequence[int] | None, references: Sequence[str]) -> list[str]:
         among = "" if allowed is None else f", on {plural(len(allowed), 'listed gene')},"
         sentences = [
-            f"In each training set we fitted{among} an average of ridge logistic regressions on guided subsets of "
+            f"In each training set we fitted{among} an average of ridge "
+            f"{context.training.outcome.family().regressions} on guided subsets of "
             "genes. From the genes that it weighed most, a panel was chosen forward, to reproduce its score by ridge "
             "regression on winsorised values. The panel's score was calibrated on panels that were chosen anew in "
             "inner folds."

@@ -1,6 +1,8 @@
 """A panel as a predictor."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -43,6 +45,7 @@ class Ladder:
     stacked: Formula  # its members are those of every size in turn
     sizes: tuple[int, ...]
     chosen: int  # a position in `sizes`
+    links: Sequence[Mapping[str, Any]]  # for each size, the fields that turn its score into a prediction
 
     @property
     def members(self) -> int:
@@ -61,11 +64,16 @@ class Ladder:
             winsor_limit=whole.winsor_limit[rows, :size].clone(),
             intercept=whole.intercept[rows].clone(),
             covariate_coef=None if whole.covariate_coef is None else whole.covariate_coef[rows].clone(),
+            **self.links[self.chosen],
         )
 
     def predict(self, table: Table, samples: Tensor, covariates: Tensor | None) -> Tensor:
         """[1 + sizes, samples, columns]: the chosen panel's predictions, then those of every size."""
         scores = self.stacked.scores(table, samples, covariates).unflatten(0, (len(self.sizes), self.members))
-        side_by_side = self.stacked.log_proba(scores.transpose(0, 1).flatten(1))
-        by_size = side_by_side.unflatten(0, (len(self.sizes), len(samples)))
+        if all(link is self.links[0] for link in self.links):
+            side_by_side = self.stacked.from_scores(scores.transpose(0, 1).flatten(1))
+            by_size = side_by_side.unflatten(0, (len(self.sizes), len(samples)))
+        else:
+            each_size = zip(self.links, scores, strict=True)
+            by_size = torch.stack([replace(self.stacked, **link).from_scores(own) for link, own in each_size])
         return torch.cat([by_size[self.chosen][None], by_size])

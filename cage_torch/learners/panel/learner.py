@@ -18,7 +18,7 @@ from cage_torch.errors import InputError, require_count
 from cage_torch.learners.guided.learner import Guided
 from cage_torch.learners.inner_fits import InnerFits
 from cage_torch.learners.learner import Fit, Variants
-from cage_torch.learners.panel import classes
+from cage_torch.learners.panel import classes, graded
 from cage_torch.learners.panel.candidates import Candidates, Standardised, gather, shortlist, standardise, stratum_means
 from cage_torch.learners.panel.classes import HeldScores, Link
 from cage_torch.learners.panel.formula import Formula, Ladder
@@ -27,6 +27,7 @@ from cage_torch.learners.panel.selection import select
 from cage_torch.learners.panel.sizes import CURVE, LARGEST_TRIED, MOST_GENES
 from cage_torch.learners.training import Table, TrainingSet
 from cage_torch.naming import option
+from cage_torch.outcomes.family import GradedFamily
 
 SHORTLIST = 50  # genes, or half as many for each of several scores
 LONGEST_SHORTLIST = 300
@@ -119,15 +120,25 @@ class Panel:
         ]
         counts = [len(part.genes) for part in parts]
         candidates = Candidates.join(parts)
-        standard = standardise(candidates, strata)
+        family = sets[0].outcome.family()
+        standard = standardise(candidates, strata, family.panel_winsor_sds)
         panels = _reproduce(candidates, standard.values, strata, len(forced), sizes, compute)
 
-        held = _score_held_out(panels, candidates, np.repeat(np.arange(len(sets)), counts), compute)
-        link = classes.fit_link(held, candidates.strata.gather(1, held.samples), sets, compute)
+        owner = np.repeat(np.arange(len(sets)), counts)
+        if isinstance(family, GradedFamily):
+            panels = panels._replace(centre=torch.zeros_like(panels.centre))  # that of the mean sample
+            held = _score_held_out(panels, candidates, owner, compute)
+            link = graded.fit_link(held, sets, family, compute)
+        else:
+            held = _score_held_out(panels, candidates, owner, compute)
+            link = classes.fit_link(held, candidates.strata.gather(1, held.samples), sets, compute)
         chosen = _smallest_good_size(link.losses, held, compute) if wanted is None else [wanted] * len(sets)
         wholes = compute.tensor(np.cumsum(counts) - 1)
         stacked = _formulas(candidates, standard, panels, link, wholes, references)
-        return [Ladder(formula, tuple(sizes), place) for formula, place in zip(stacked, chosen, strict=True)]
+        return [
+            Ladder(formula, tuple(sizes), place, links)
+            for formula, place, links in zip(stacked, chosen, link.fields, strict=True)
+        ]
 
 
 def _reproduce(
@@ -210,7 +221,6 @@ def _formulas(
     shape, one = coef[0, :, columns:].shape, fill.new_ones(1)
     return [
         Formula(
-            link="softmax",
             genes=genes[number].expand(shape),
             coef=coef[number, :, columns:],
             fill=fill[number, columns:].expand(shape),
@@ -218,10 +228,10 @@ def _formulas(
             intercept=intercept[number],
             weights=one,
             slopes=one,
-            log_prior=fill.new_zeros(max(2, link.level.shape[1])),
             covariate_coef=coef[number, :, :columns] if columns else None,
             covariate_fill=fill[number, :columns] if columns else None,
             references=steady,
+            **link.fields[number][0],
         )
         for number, steady in enumerate(references)
     ]

@@ -38,7 +38,14 @@ def formula_listing(results: Results) -> Listing:
     if first["category"].notna().any():
         steps.append("A category is 1 if it applies, and else 0")
     steps.append("The score is the intercept plus each coefficient times its value")
-    if len(classes) == 1:
+    levels = {kind: part.set_index("term")["level"].map(_number) for kind, part in formula.groupby("kind")}
+    if "margin" in levels:
+        steps.append(f"That is the prediction, and its interval is ± {levels['margin'].iloc[0]}")
+    elif "hazard" in levels:
+        hazards = series([f"{level} for {term}" for term, level in levels["hazard"].items()])
+        steps.append(f"Risk is low below {levels['risk_cut']['low']}, and high above {levels['risk_cut']['high']}")
+        steps.append(f"The chance of surviving is exp(−H × exp(score)), where H is {hazards}")
+    elif len(classes) == 1:
         steps.append(f"The probability of {classes[0]} is 1 / (1 + exp(−score))")
     else:
         steps.append("Each class has its own score, and its probability is its share of all their exp(score)")

@@ -1,25 +1,16 @@
 """From out-of-fold scores to probabilities, by a posterior over how far the scores can be trusted."""
 
-from typing import NamedTuple
-
 import numpy as np
 import torch
 from torch import Tensor
 
 from cage_torch.device import Compute
+from cage_torch.outcomes.family import Calibration
 
 SLOPES = np.geomspace(0.05, 20, 28)  # under a standard log-normal prior
 NOISE = (0, 0.25, 1)  # the share of patients whose class the genes say nothing about; each is as likely
 # The final score averages every fold's model, so it is less noisy than the out-of-fold scores, and bears more slope.
 STEADIER = 1.1
-
-
-class Calibration(NamedTuple):
-    mixture: Tensor  # [models], weights that sum to one
-    midpoint: Tensor  # [members], taken off the mixed score
-    slopes: Tensor  # the first is zero, which gives the class shares
-    weights: Tensor  # [slopes]
-    log_prior: Tensor  # [classes]
 
 
 def sharpened(scores: Tensor, slopes: Tensor, log_prior: Tensor) -> Tensor:
@@ -52,5 +43,6 @@ def calibrate(scores: Tensor, labels: np.ndarray, log_shares: np.ndarray, comput
     posterior = log_posterior(torch.tensordot(mixture, scores, 1)).flatten().softmax(0).view(len(NOISE), -1)
     by_slope = (posterior * (1 - noise[:, 0])).sum(0)
     weights = torch.cat([(1 - by_slope.sum()).clamp(min=0)[None], by_slope])
-    final_slopes = torch.nn.functional.pad(STEADIER * slopes, (1, 0))
-    return Calibration(mixture, mixture @ midpoints, final_slopes, weights, log_prior)
+    final_slopes = torch.nn.functional.pad(STEADIER * slopes, (1, 0))  # The first gives the class shares.
+    link = {"link": "softmax", "slopes": final_slopes, "weights": weights, "log_prior": log_prior}
+    return Calibration(mixture, mixture @ midpoints, mixture, link)

@@ -15,6 +15,7 @@ from cage_torch.outcomes.outcome import Outcome
 @dataclass(frozen=True)
 class Binomial(Family):
     loss = LOGISTIC
+    regressions = "logistic regressions"
 
     outcome: Outcome
 

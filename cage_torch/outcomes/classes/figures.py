@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from cage_torch.drawing.picture import BLUE, GREY, Picture, legend, look, picture, short
+from cage_torch.drawing.charts import diagonal
+from cage_torch.drawing.picture import BLUE, Picture, legend, look, picture, short
 
 MOST_CURVES = 8
 FALSE_RATES = np.linspace(0, 1, 201)
@@ -49,11 +50,6 @@ def classifier_pictures(
     return [*pictures, calibration, confusion]
 
 
-def _diagonal(axes: Axes, across: str, up: str) -> None:
-    axes.plot([0, 1], [0, 1], color=GREY, linewidth=0.8, linestyle=":")
-    axes.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), xlabel=across, ylabel=up)
-
-
 def _roc_curve(predictions: pd.DataFrame, classes: list[str]) -> np.ndarray | None:
     """The mean sensitivity at each of `FALSE_RATES`, over these classes and the splits that can define it."""
     curves = []
@@ -77,7 +73,7 @@ def _roc(axes: Axes, curves: Mapping[str, np.ndarray | None]) -> None:
         if curve is not None:
             handles += axes.plot(np.append(0, FALSE_RATES), np.append(0, curve), linewidth=2, **look(number))
             names.append(name)
-    _diagonal(axes, "1 − specificity", "Sensitivity")
+    diagonal(axes, "1 − specificity", "Sensitivity")
     legend(axes, handles, names, loc="lower right")
 
 
@@ -98,7 +94,7 @@ def _calibration(axes: Axes, predictions: pd.DataFrame, shown: list[str], preval
     totals = weighted.groupby(np.digitize(said, edges[1:-1])).sum()
     means = totals.div(totals["all"], axis=0)
     axes.plot(means["said"], means["happened"], marker="o", color=BLUE)
-    _diagonal(
+    diagonal(
         axes,
         f"Predicted probability of {short(shown[0], 18) if len(shown) == 1 else 'a class'}",
         "Observed share",

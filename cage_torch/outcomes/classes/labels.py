@@ -10,6 +10,7 @@ from cage_torch.cohort.annotations import as_categories, every_value, has_severa
 from cage_torch.errors import InputError, pick, some
 from cage_torch.naming import option
 from cage_torch.outcomes.classes.positive import event_last
+from cage_torch.outcomes.columns import is_measurement
 
 REST = "rest"
 MOST_CLASSES = 50
@@ -69,6 +70,12 @@ def choose_classes(labels: pd.Series, wanted: Sequence[object], positive: object
             other = REST if chosen != REST else "other"
             return labels.where(labels.isna() | (labels == chosen), other), [other, chosen]
         return labels, sorted(classes, key=lambda name: name == chosen)
+    if not wanted and is_measurement(labels):
+        raise InputError(
+            f"'{labels.name}' looks like a measurement or an ordered score: it has {len(classes):,} distinct values, "
+            f"such as {some(classes, 3)}. As classes they would lose their order, so use "
+            f"{option('experiment', 'regression')}. If they do name classes, list them in {option('data.classes')}."
+        )
     if len(classes) > MOST_CLASSES:
         raise InputError(
             f"'{labels.name}' has {len(classes):,} distinct values ({some(classes, 3)}), past the limit of "

@@ -1,13 +1,13 @@
 """The outcome `Classes`."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from cage_torch.cohort.annotations import as_numbers, as_text
+from cage_torch.cohort.annotations import as_text
 from cage_torch.cohort.cohort import Cohort
 from cage_torch.errors import InputError, folded, listed, some
 from cage_torch.naming import option
@@ -22,6 +22,7 @@ from cage_torch.wording import Listing
 
 if TYPE_CHECKING:
     from cage_torch.drawing.picture import Picture
+    from cage_torch.outcomes.family import Family
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,8 @@ class Classes(Outcome):
     """A target is a position in `names`, and a prediction is each class's log-probability."""
 
     kind = "classes"
+    experiment = "classify"
+    settings = ("label", "label_pattern", "classes", "positive")
     metrics = metrics.METRICS
     ranking = "auc"
     chance = 0.5
@@ -48,8 +51,12 @@ class Classes(Outcome):
         return bool(self.names[0] == REST)
 
     @classmethod
+    def name_columns(cls, question: Question, annotations: pd.DataFrame) -> list[str]:
+        return [question.label or guess_label(annotations)]
+
+    @classmethod
     def observe(cls, cohort: Cohort, question: Question, among: np.ndarray) -> Observed:
-        cohort, label = cohort.with_column(question.label or guess_label(cohort.samples), "label column")
+        cohort, label = cohort.with_column(cls.name_columns(question, cohort.samples)[0], "label column")
         given = read_labels(cohort.samples[label], question.label_pattern)
         positive = question.positive
         if positive == "null" and "null" not in set(given.dropna().map(folded)):
@@ -73,10 +80,6 @@ class Classes(Outcome):
             members = targets == number
             if members.sum() < 2:
                 remedy = f"Correct its label, or list the classes to keep in {option('data.classes', ['A', 'B'])}."
-                if len(self.names) > 5 and as_numbers(pd.Series(self.names))[0].notna().all():
-                    remedy = (
-                        f"The column looks like a measurement; choose a column of classes with {option('data.label')}."
-                    )
                 raise InputError(
                     f"The class '{name}' of '{self.label}' has {members.sum()} sample to train on "
                     f"({some(ids[members])}), and a class needs at least two. {remedy}"
@@ -100,15 +103,23 @@ class Classes(Outcome):
     def effect_names(self) -> list[str]:
         return self.stratum_names if self.positive is None else [self.positive]
 
-    def null_prediction(self, counts: np.ndarray) -> np.ndarray:
-        """The class shares. An absent class counts as half a sample, so that no prediction is certain."""
+    def family(self) -> "Family":
+        from cage_torch.outcomes.classes.family import Binomial
+
+        return Binomial(self)
+
+    def null_prediction(self, targets: np.ndarray) -> np.ndarray:
+        return self.log_shares(np.bincount(targets, minlength=len(self.names)))
+
+    def log_shares(self, counts: np.ndarray) -> np.ndarray:
+        """An absent class counts as half a sample, so that no prediction is certain."""
         counts = counts.clip(0.5)
         return np.log(counts / counts.sum())
 
     def find_mix(
         self, scores: np.ndarray, predict: Callable[[Mix], np.ndarray], counts: np.ndarray, prevalence: Any
     ) -> Mix:
-        training = np.exp(self.null_prediction(counts))
+        training = np.exp(self.log_shares(counts))
         if prevalence is None:
             shares, sd = mix.estimate_shares(scores, training)
             assumption = (
@@ -173,7 +184,7 @@ class Classes(Outcome):
             return self
         point = self.point
         if point.prevalence is None or not keep_population:
-            point = replace(point.for_population(found.shares, np.exp(self.null_prediction(counts))), prevalence=None)
+            point = replace(point.for_population(found.shares, np.exp(self.log_shares(counts))), prevalence=None)
         return replace(self, point=replace(point, assumed=as_shares(found.shares)))
 
     def restate(self, predicted: np.ndarray) -> np.ndarray:
@@ -202,6 +213,9 @@ class Classes(Outcome):
     def contrast_scores(self, predicted: np.ndarray) -> np.ndarray:
         return predicted if self.positive is None else np.diff(predicted)
 
+    def predicted_strata(self, predicted: np.ndarray) -> np.ndarray:
+        return predicted.argmax(1)
+
     def with_prior(self, predicted: np.ndarray, prior: np.ndarray, null: np.ndarray) -> np.ndarray:
         moved = predicted + prior - null
         return moved - np.logaddexp.reduce(moved, axis=-1, keepdims=True)
@@ -223,6 +237,18 @@ class Classes(Outcome):
             table.insert(0, "label", names[targets])
             table["log_loss"] = -predicted[np.arange(len(targets)), targets]
         return table
+
+    @classmethod
+    def is_tabulated(cls, columns: Sequence[str]) -> bool:
+        probabilities = [name.startswith("probability_") for name in columns[1:]]
+        return len(probabilities) > 1 and all(probabilities) and columns[0] == "prediction"
+
+    def summarise(self, predictions: pd.DataFrame) -> str:
+        return some(f"{count} {name}" for name, count in predictions["prediction"].value_counts().items())
+
+    @property
+    def subject(self) -> str:
+        return f"the classes {some(self.names)}"
 
     def describe(self, counts: Mapping[str, int]) -> tuple[str, str]:
         marks = {self.positive: " (positive)"}

@@ -16,7 +16,10 @@ from cage_torch.outcomes.family import GradedFamily
 @dataclass(frozen=True)
 class Gaussian(GradedFamily):
     loss = SQUARED_ERROR
+    regressions = "linear regressions"
+    has_units = True
     winsor_sds = 6.0  # An extreme gene may rightly foretell an extreme value.
+    panel_winsor_sds = 3.0
     whole_ridge = 0.3
 
     coverage: float

@@ -11,7 +11,7 @@ from cage_torch.cohort.annotations import as_numbers
 from cage_torch.cohort.cohort import Cohort
 from cage_torch.errors import InputError, some
 from cage_torch.naming import option
-from cage_torch.outcomes.columns import left_out, read_numbers
+from cage_torch.outcomes.columns import is_measurement, left_out, read_numbers
 from cage_torch.outcomes.concordance import count_pairs
 from cage_torch.outcomes.outcome import Metric, Observed, Outcome, Words
 from cage_torch.outcomes.question import Question
@@ -59,8 +59,19 @@ class Continuous(Outcome):
         return cls(tuple(np.unique(cuts).tolist()), label)
 
     @classmethod
+    def suits(cls, cohort: Cohort, question: Question) -> bool:
+        if question.label is None or question.classes or question.positive or question.label_pattern:
+            return False
+        cohort, label = cohort.with_column(question.label, "label column")
+        return is_measurement(cohort.samples[label])
+
+    @classmethod
+    def name_columns(cls, question: Question, annotations: pd.DataFrame) -> list[str]:
+        return [question.label or _only_measurement(annotations)]
+
+    @classmethod
     def observe(cls, cohort: Cohort, question: Question, among: np.ndarray) -> Observed:
-        cohort, label = cohort.with_column(question.label or _only_measurement(cohort.samples), "label column")
+        cohort, label = cohort.with_column(cls.name_columns(question, cohort.samples)[0], "label column")
         targets = _read(cohort.samples[label].where(among))
         known = ~np.isnan(targets)
         if len(values := np.unique(targets[known])) < 3:
@@ -70,6 +81,13 @@ class Continuous(Outcome):
             )
         notes = left_out(cohort.samples.index[among & ~known], f"'{label}'")
         return Observed(cohort.noting(*notes), cls.of(targets[known], label), targets, known)
+
+    def on_training(self, targets: np.ndarray, question: Question) -> "Continuous":
+        if np.ptp(targets) == 0:
+            raise InputError(
+                f"'{self.label}' is {targets[0]:g} in every training sample, so there is nothing to learn."
+            )
+        return self.of(targets, self.label)
 
     def observe_again(self, cohort: Cohort, column: str) -> Observed:
         targets = _read(cohort.samples[column])
@@ -127,8 +145,13 @@ class Continuous(Outcome):
             return (weights @ values.T).ravel() / weights.sum(1)
 
         value, low, high = np.moveaxis(predicted, 2, 0)
-        batch_means = pd.Series(targets).groupby(np.zeros(len(targets)) if batches is None else batches).transform("mean")
-        squared_error, variance = mean(np.square(value - targets)), mean(np.square(targets - batch_means.to_numpy())[None])
+        batch_means = (
+            pd.Series(targets).groupby(np.zeros(len(targets)) if batches is None else batches).transform("mean")
+        )
+        squared_error, variance = (
+            mean(np.square(value - targets)),
+            mean(np.square(targets - batch_means.to_numpy())[None]),
+        )
         return {
             "r2": 1 - squared_error / np.where(variance > 0, variance, np.nan),
             "rmse": np.sqrt(squared_error),

@@ -19,6 +19,7 @@ USUAL_SLOPE = 0.5  # that prior's mean
 @dataclass(frozen=True)
 class ProportionalHazards(GradedFamily):
     loss = COX
+    regressions = "Cox regressions (with Efron's rule for ties)"
     whole_ridge = 2.0
 
     horizons: tuple[float, ...]

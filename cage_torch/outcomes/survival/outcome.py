@@ -28,6 +28,7 @@ RISK_GROUPS = ("low", "middle", "high")
 FEWEST_EVENTS = 5  # to fit a model; it takes twice as many to test it too
 MOST_HORIZONS = 6
 MOST_LISTED = 10
+OTHER_UNIT = 5  # Follow-up that is so many times as long may be in months for years, or in days.
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class Survival(Outcome):
 
     kind = "survival"
     experiment = "survival"
-    settings = ("time", "event", "event_value", "horizons")
+    settings = ("event", "time", "event_value", "horizons")
     ranking = "concordance"
     chance = 0.5
     loss = "brier"
@@ -44,6 +45,7 @@ class Survival(Outcome):
 
     horizons: tuple[float, ...]
     middle: float  # the median time of an event, which parts early ones from late
+    longest: float  # the last follow-up
     label: str | None = None  # the column of events
     time: str | None = None
     event_values: tuple[str, ...] = ()
@@ -61,19 +63,30 @@ class Survival(Outcome):
                 f"predict who has the event, use {option('experiment', 'classify')}."
             )
         chosen = _usual_horizons(targets) if horizons is None else _checked_horizons(horizons, time.max())
-        return cls(chosen, float(np.median(time[event])))
+        return cls(chosen, float(np.median(time[event])), float(time.max()))
 
     @classmethod
-    def observe(cls, cohort: Cohort, question: Question, among: np.ndarray) -> Observed:
+    def suits(cls, cohort: Cohort, question: Question) -> bool:
+        return question.time is not None or question.event is not None
+
+    @classmethod
+    def name_columns(cls, question: Question, annotations: pd.DataFrame) -> list[str]:
         if question.time is None or question.event is None:
             raise InputError(
                 f"Name the column of follow-up times in {option('data.time')}, and the one that says whether each ended "
-                f"in the event in {option('data.event')}. Choose from: {some(cohort.samples.columns, 40) or '(none)'}."
+                f"in the event in {option('data.event')}. Choose from: {some(annotations.columns, 40) or '(none)'}."
             )
-        cohort, time = cohort.with_column(question.time, "time column")
-        cohort, event = cohort.with_column(question.event, "event column")
+        return [question.event, question.time]
+
+    @classmethod
+    def observe(cls, cohort: Cohort, question: Question, among: np.ndarray) -> Observed:
+        event, time = cls.name_columns(question, cohort.samples)
+        cohort, time = cohort.with_column(time, "time column")
+        cohort, event = cohort.with_column(event, "event column")
         if time == event:
-            raise InputError(f"{option('data.time')} and {option('data.event')} must be two columns, not both '{time}'.")
+            raise InputError(
+                f"{option('data.time')} and {option('data.event')} must be two columns, not both '{time}'."
+            )
         events, censored = sort_events(cohort.samples[event][among], listed(question.event_value))
         targets, known = _read(cohort.samples[time].where(among), cohort.samples[event], events)
         outcome = cls.of(targets[known], question.horizons, event)
@@ -81,7 +94,24 @@ class Survival(Outcome):
         notes = left_out(cohort.samples.index[among & ~known], f"'{time}' or '{event}'")
         return Observed(cohort.noting(*notes), outcome, targets, known)
 
+    def on_training(self, targets: np.ndarray, question: Question) -> "Survival":
+        own = self.of(targets, question.horizons, str(self.label))
+        return replace(self, horizons=own.horizons, middle=own.middle, longest=own.longest)
+
+    def caveats(self, targets: np.ndarray) -> list[str]:
+        longest = targets["time"].max()
+        if self.longest / OTHER_UNIT < longest < self.longest * OTHER_UNIT:
+            return []
+        return [
+            f"The tested cohort's follow-up runs to {longest:g}, against {self.longest:g} in training. If its times are "
+            "in another unit, convert them: until then, only the C-index means anything."
+        ]
+
     def observe_again(self, cohort: Cohort, column: str) -> Observed:
+        if self.time is None:
+            raise InputError(
+                "This model was not trained on named columns, so it cannot find the times to be scored by."
+            )
         cohort, time = cohort.with_column(self.time, "time column")
         written = set(as_categories(cohort.samples[column]).dropna().map(folded))
         is_coded_alike = written <= set(map(folded, self.event_values + self.censored_values))
@@ -166,7 +196,9 @@ class Survival(Outcome):
     def effective_sizes(self, targets: np.ndarray, patients: np.ndarray) -> dict[str, float]:
         everyone, events = len(set(patients)), max(1, len(set(patients[targets["event"]])))
         # Each event is ranked among all who outlive it, which is worth about three coin tosses.
-        return dict.fromkeys(self.metrics, float(everyone)) | dict.fromkeys(("concordance", "uno_concordance"), 3.0 * events)
+        return dict.fromkeys(self.metrics, float(everyone)) | dict.fromkeys(
+            ("concordance", "uno_concordance"), 3.0 * events
+        )
 
     def tabulate(self, predicted: np.ndarray, targets: np.ndarray | None = None) -> pd.DataFrame:
         truth = {} if targets is None else {"time": targets["time"], "event": targets["event"].astype(int)}
