@@ -16,6 +16,7 @@ SECTIONS = (
     "matryoshka",
     "guided",
     "classifier",
+    "outcomes",
     "breadth",
     "calls",
     "rivals",

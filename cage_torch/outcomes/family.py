@@ -13,6 +13,8 @@ from cage_torch.engine.losses import Loss
 from cage_torch.engine.moments import inverse_of
 
 MIXING_STEPS = 4
+# Each sample also trains the models that score the others, so out-of-fold evidence for a mixture counts twice.
+TEMPER = 0.5
 
 
 class Calibration(NamedTuple):
@@ -24,14 +26,19 @@ class Calibration(NamedTuple):
     link: dict[str, Any]  # the fields of a `LinearPredictor` that turn its score into a prediction
 
 
+class WholeRidge(NamedTuple):
+    """What suits a ridge regression on nearly all genes."""
+
+    ridge: float  # relative to the kernel's mean diagonal
+    favour: float  # for variable genes: a gene's prior variance is this power of SD / (SD + the median SD)
+
+
 class Family(ABC):
     loss: ClassVar[Loss]
     regressions: ClassVar[str]  # as a methods paragraph calls them
     winsor_sds: ClassVar[float] = 2.5  # genes are winsorised at this many standard deviations
     panel_winsor_sds: ClassVar[float] = 1.0  # Each of a few genes weighs much, so they are winsorised harder.
-    penalty_scale: ClassVar[float] = 1.0  # the loss's curvature for one sample, where the logistic loss has one
-    # Where a signal is often spread over very many genes, the ridge that suits a regression on them all.
-    whole_ridge: ClassVar[float | None] = None
+    whole: ClassVar[WholeRidge | None] = None  # where a signal is often spread over very many genes
 
     def layout(self, targets: np.ndarray, contrast: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The order in which the loss takes these samples, and their labels in that order."""
@@ -45,7 +52,6 @@ class Family(ABC):
 class GradedFamily(Family):
     """An outcome whose samples lie along one scale, so that one score, times a positive slope, predicts it."""
 
-    penalty_scale = 4.0
     has_units: ClassVar[bool] = False  # whether any model's score is a prediction as it stands
 
     @abstractmethod
@@ -63,16 +69,15 @@ class GradedFamily(Family):
     def calibrate(self, scores: Tensor, targets: np.ndarray, compute: Compute) -> Calibration:
         """Average over a lattice of mixtures, each at its own slope, in proportion to its evidence."""
         scores, lattice = scores[:, 0], compute.tensor(_lattice(len(scores)))
-        centres = scores.mean(1)
-        centred, scales = scores - centres.unsqueeze(1), inverse_of(scores.std(1, correction=0))
+        centred, scales = scores - scores.mean(1, keepdim=True), inverse_of(scores.std(1, correction=0))
         mixed = (lattice * scales) @ centred
         mixed_scales = inverse_of(mixed.std(1, correction=0))
         slopes, evidence = self.slopes(mixed * mixed_scales.unsqueeze(1), targets, compute)
-        posterior = evidence.softmax(0)
+        posterior = (TEMPER * evidence).softmax(0)
         mixture = (posterior * slopes * mixed_scales) @ lattice * scales
-        midpoint = (mixture @ centres - self.level(targets))[None]
-        link = self.link(mixture @ scores - midpoint, targets, compute)
-        return Calibration(mixture, midpoint, posterior @ lattice, link | {"weights": torch.ones_like(midpoint)})
+        level = mixture.new_full((1,), self.level(targets))
+        link = self.link(level + mixture @ centred, targets, compute) | {"weights": torch.ones_like(level)}
+        return Calibration(mixture, -level, posterior @ lattice, link)
 
 
 def _lattice(models: int) -> np.ndarray:

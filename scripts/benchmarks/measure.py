@@ -51,12 +51,12 @@ def row(*cells: object) -> None:
 
 
 def rscript(script: str, X: np.ndarray, y: np.ndarray, *arguments: object) -> str:
-    """Run a script of this folder's parent on a matrix and 0/1 labels, and return what it prints."""
+    """Run a script of this folder's parent on a matrix and its outcome, and return what it prints."""
     if shutil.which("Rscript") is None:
         raise SystemExit("This section needs Rscript on the PATH; see docs/benchmarks.md.")
     with TemporaryDirectory() as folder:
         X.astype(float).T.tofile(f"{folder}/x")
-        np.savetxt(f"{folder}/y", y, "%d")
+        np.savetxt(f"{folder}/y", y, "%.17g")
         command = ["Rscript", str(Path(__file__).parents[1] / script), "x", "y", *map(str, arguments)]
         return subprocess.run(command, cwd=folder, check=True, stdout=subprocess.PIPE, text=True).stdout
 

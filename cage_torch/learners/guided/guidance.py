@@ -30,6 +30,7 @@ class Guide:
     favours_variable_genes: bool
     rounds: int  # of reweighting the ridge by its own coefficients, which concentrates it on few genes
     power: float  # a gene is drawn in proportion to this power of its ridge coefficient
+    pool: int = POOL  # how many genes pass the screen
 
 
 class Contrasts(NamedTuple):
@@ -87,7 +88,7 @@ def screen(table: Table, samples: Tensor, contrasts: Contrasts, guides: Sequence
         if guide.favours_variable_genes:
             # As in SAM, adding the typical SD to each gene's own keeps faint, steady genes from the top.
             weight, noise = trust, within * trust + (1 - trust) * within.median(1, keepdim=True).values
-        genes = (gap * weight / noise).topk(min(POOL, len(sd)), sorted=False).indices.sort().values
+        genes = (gap * weight / noise).topk(min(guide.pool, len(sd)), sorted=False).indices.sort().values
         return Pool(genes, weight[genes].square())
 
     table.compute.in_chunks(work, len(sd), 12 * len(samples) + 40 * len(fitted))
@@ -122,7 +123,7 @@ def draw(
         values = values.sub_(combine(share, values.mT).unsqueeze(2)).mul_(fitted.unsqueeze(1))
         weight = _ridge(values, pools.prior[part], target).abs_()
         for _ in range(guide.rounds):
-            kept = weight.topk(max(min(POOL // 4, pool.shape[1]), pool.shape[1] // 2)).indices.sort().values
+            kept = weight.topk(max(min(guide.pool // 4, pool.shape[1]), pool.shape[1] // 2)).indices.sort().values
             clinical = torch.arange(pool.shape[1], values.shape[1], device=pool.device).expand(len(pool), -1)
             values = values[torch.arange(len(pool), device=pool.device).unsqueeze(1), torch.cat([kept, clinical], 1)]
             pool, weight = pool.gather(1, kept), _ridge(values, weight.gather(1, kept) ** REWEIGHTING, target).abs_()

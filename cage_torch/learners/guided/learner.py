@@ -24,12 +24,14 @@ from cage_torch.learners.learner import Fit
 from cage_torch.learners.linear import LinearPredictor
 from cage_torch.learners.training import Table, TrainingSet, problems_of
 from cage_torch.naming import option
-from cage_torch.outcomes.family import Family
+from cage_torch.outcomes.family import Family, WholeRidge
 
 GUIDES = (
     Guide("broad", size=40, l2=20, favours_variable_genes=True, rounds=0, power=3),
     Guide("sparse", size=30, l2=10, favours_variable_genes=False, rounds=2, power=1),
 )
+# A regression on nearly all genes stands in for the broad subsets.
+BESIDE_WHOLE = (Guide("sparse", size=20, l2=12, favours_variable_genes=False, rounds=1, power=2, pool=400),)
 COVARIATES_ALONE = Guide("covariates", size=0, l2=1, favours_variable_genes=False, rounds=0, power=1)
 WHOLE = "whole"
 FOLDS = 5
@@ -79,9 +81,11 @@ class Guided:
     def _fit(self, table: Table, sets: Sequence[TrainingSet]) -> list[Fit]:
         """The host waits for the device twice for the whole batch, to size its lists of genes."""
         compute, columns = table.compute, 0 if sets[0].covariates is None else sets[0].covariates.shape[1]
-        guides = [*(GUIDES if len(table.values) else ()), *([COVARIATES_ALONE] if columns else ())]
         family = sets[0].outcome.family()
-        screened = [self._screen(table, each, family) for each in sets]
+        whole = family.whole if len(table.values) and table.values.shape[1] <= MOST_SAMPLES else None
+        of_genes = BESIDE_WHOLE if whole else GUIDES if len(table.values) else ()
+        guides = [*of_genes, *([COVARIATES_ALONE] if columns else ())]
+        screened = [self._screen(table, each, of_genes, whole) for each in sets]
 
         # From here on, a training set has only the genes that are in one of its pools.
         pooled = table.values.new_zeros(len(sets), len(table.values), dtype=torch.int8)
@@ -101,7 +105,7 @@ class Guided:
         for number, guide in enumerate(guides):
             subsets = torch.cat([each.subsets[number] + n * (genes + columns) for n, each in enumerate(prepared)])
             penalty = np.repeat(
-                [guide.l2 * family.penalty_scale, COVARIATES_ALONE.l2], [subsets.shape[2] - columns, columns]
+                [guide.l2, COVARIATES_ALONE.l2], [subsets.shape[2] - columns, columns]
             )
             problems = problems_of(Table(standard.flatten(0, 1), compute), contrasts, subsets, penalty, family.loss)
             solved = solver.solve(problems, compute)
@@ -122,7 +126,7 @@ class Guided:
             results.append(replace(_assemble(each, ready, by_name, size, compute), unconverged=failed))
         return results
 
-    def _screen(self, table: Table, training: TrainingSet, family: Family) -> _Screened:
+    def _screen(self, table: Table, training: TrainingSet, guides: Sequence[Guide], whole: WholeRidge | None) -> _Screened:
         compute, rng = table.compute, generator(training.seed, Stream.INNER_FOLDS)
         strata = training.strata
         folds = np.stack([k_folds(strata, training.groups, FOLDS, rng) for _ in range(self.inner_repeats)])
@@ -132,13 +136,13 @@ class Guided:
                 "itself out of fold.\nTo train on one group, such as a hospital, and test on another, use "
                 f"{option('validation.column')} in place of {option('data.group')}."
             )
+        family = training.outcome.family()
         sets, contrasts = _contrasts(training, folds, family, compute)
-        pools, whole = [], None
-        if len(table.values):
-            pools, trust = screen(table, compute.tensor(training.samples), contrasts, GUIDES, family.winsor_sds)
-            if family.whole_ridge is not None and table.values.shape[1] <= MOST_SAMPLES:
-                whole = whole_pool(trust)
-        return _Screened(training, folds, len(training.outcome.effect_names), sets, contrasts, pools, whole)
+        pools, variable = [], None
+        if guides:
+            pools, trust = screen(table, compute.tensor(training.samples), contrasts, guides, family.winsor_sds)
+            variable = whole_pool(trust, whole.favour) if whole else None
+        return _Screened(training, folds, len(training.outcome.effect_names), sets, contrasts, pools, variable)
 
     def _prepare(
         self,
@@ -170,10 +174,10 @@ class Guided:
         if columns:
             clinical = torch.arange(len(genes), len(standard), device=compute.device)
             subsets = [torch.cat([each, clinical.expand(*each.shape[:2], -1)], 2) for each in subsets]
-        if screened.whole is None or family.whole_ridge is None:
+        if screened.whole is None or family.whole is None:
             return _Prepared(genes, standard, centre, sd, subsets, [])
         values = standard[subsets[-1][0, 0], :count]
-        whole = fit_whole(values, screened.whole.prior[0], screened.contrasts, family.whole_ridge, compute)
+        whole = fit_whole(values, screened.whole.prior[0], screened.contrasts, family.whole.ridge, compute)
         return _Prepared(genes, standard, centre, sd, subsets, [whole])
 
 

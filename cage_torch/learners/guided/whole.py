@@ -12,14 +12,13 @@ from cage_torch.learners.guided.guidance import Contrasts, Pool
 
 MOST_GENES = 5000
 MOST_SAMPLES = 5000  # Its cost grows with their cube.
-FAVOUR = 6  # a gene's prior variance is this power of its trust
 FREE = 100.0  # the prior variance of the intercept
 
 
-def whole_pool(trust: Tensor) -> Pool:
+def whole_pool(trust: Tensor, favour: float) -> Pool:
     """The most variable genes, as the one pool of every contrast."""
     genes = trust.argsort(descending=True, stable=True)[:MOST_GENES].sort().values
-    return Pool(genes[None], trust[genes][None] ** FAVOUR)
+    return Pool(genes[None], trust[genes][None] ** favour)
 
 
 def fit_whole(

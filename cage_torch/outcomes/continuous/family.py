@@ -10,7 +10,7 @@ from torch import Tensor
 
 from cage_torch.device import Compute
 from cage_torch.engine.losses import SQUARED_ERROR
-from cage_torch.outcomes.family import GradedFamily
+from cage_torch.outcomes.family import GradedFamily, WholeRidge
 
 
 @dataclass(frozen=True)
@@ -18,9 +18,9 @@ class Gaussian(GradedFamily):
     loss = SQUARED_ERROR
     regressions = "linear regressions"
     has_units = True
-    winsor_sds = 6.0  # An extreme gene may rightly foretell an extreme value.
+    winsor_sds = 10.0  # An extreme gene may rightly foretell an extreme value.
     panel_winsor_sds = 3.0
-    whole_ridge = 0.3
+    whole = WholeRidge(ridge=0.3, favour=4)
 
     coverage: float
 

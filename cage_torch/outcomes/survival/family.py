@@ -9,7 +9,7 @@ from torch import Tensor
 
 from cage_torch.device import Compute
 from cage_torch.engine.losses import COX, cox_layout
-from cage_torch.outcomes.family import GradedFamily
+from cage_torch.outcomes.family import GradedFamily, WholeRidge
 from cage_torch.outcomes.survival.curves import baseline_hazard
 
 SLOPES = np.geomspace(0.01, 8, 64)  # for one SD of a score, under an exponential prior
@@ -20,7 +20,7 @@ USUAL_SLOPE = 0.5  # that prior's mean
 class ProportionalHazards(GradedFamily):
     loss = COX
     regressions = "Cox regressions (with Efron's rule for ties)"
-    whole_ridge = 2.0
+    whole = WholeRidge(ridge=2, favour=10)
 
     horizons: tuple[float, ...]
 
