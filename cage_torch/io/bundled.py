@@ -25,5 +25,8 @@ def load_leukemia() -> Cohort:
 
 def with_remission_days(cohort: Cohort) -> Cohort:
     """Add the days from complete remission to the last contact, which for a patient who relapsed dates the relapse."""
-    start, end = (pd.to_datetime(cohort.samples[name], format="%m/%d/%Y", errors="coerce") for name in ("date.cr", "date last seen"))
+    start, end = (
+        pd.to_datetime(cohort.samples[name], format="%m/%d/%Y", errors="coerce")
+        for name in ("date.cr", "date last seen")
+    )
     return replace(cohort, samples=cohort.samples.assign(**{REMISSION_DAYS: (end - start).dt.days.astype(float)}))

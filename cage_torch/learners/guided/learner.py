@@ -104,9 +104,7 @@ class Guided:
         failures = pooled.new_zeros(len(contrasts), dtype=torch.int64)
         for number, guide in enumerate(guides):
             subsets = torch.cat([each.subsets[number] + n * (genes + columns) for n, each in enumerate(prepared)])
-            penalty = np.repeat(
-                [guide.l2, COVARIATES_ALONE.l2], [subsets.shape[2] - columns, columns]
-            )
+            penalty = np.repeat([guide.l2, COVARIATES_ALONE.l2], [subsets.shape[2] - columns, columns])
             problems = problems_of(Table(standard.flatten(0, 1), compute), contrasts, subsets, penalty, family.loss)
             solved = solver.solve(problems, compute)
             failures += (solved.status == Status.OUT_OF_ITERATIONS).view(len(subsets), -1).sum(1)
@@ -126,7 +124,9 @@ class Guided:
             results.append(replace(_assemble(each, ready, by_name, size, compute), unconverged=failed))
         return results
 
-    def _screen(self, table: Table, training: TrainingSet, guides: Sequence[Guide], whole: WholeRidge | None) -> _Screened:
+    def _screen(
+        self, table: Table, training: TrainingSet, guides: Sequence[Guide], whole: WholeRidge | None
+    ) -> _Screened:
         compute, rng = table.compute, generator(training.seed, Stream.INNER_FOLDS)
         strata = training.strata
         folds = np.stack([k_folds(strata, training.groups, FOLDS, rng) for _ in range(self.inner_repeats)])

@@ -1,6 +1,7 @@
-"""The logistic elastic net, fitted by glmnet's own solver and tuned as `cv.glmnet` tunes it."""
+"""The elastic net, fitted by glmnet's own solver and tuned as `cv.glmnet` tunes it."""
 
 import warnings
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -28,12 +29,11 @@ class ElasticNet:
 
     def fit(self, X: np.ndarray, y: np.ndarray, folds: np.ndarray) -> Self:
         """Fit to X [samples, features] and class numbers y, choosing the penalty by deviance over the given folds."""
-        is_gene = np.arange(X.shape[1]) < X.shape[1] - self.unpenalised
-        factors = np.where(is_gene, 1.0, COVARIATE_PENALTY)
+        factors = penalty_factors(X.shape[1], self.unpenalised)
         with warnings.catch_warnings():
             # A path that ends early is still right as far as it goes, and only that part is used.
             warnings.filterwarnings("ignore", message=".*solutions for larger")
-            path = _whole_path(X, y, factors, is_gene)
+            path = whole_path(_path, X, y, factors)
             if path is None:
                 self.coefficients = np.zeros((X.shape[1], y.max() + 1))
                 self.intercepts = np.log(np.bincount(y))
@@ -48,17 +48,22 @@ class ElasticNet:
         return softmax(X @ self.coefficients + self.intercepts, axis=1)
 
 
-def _whole_path(X: np.ndarray, y: np.ndarray, factors: np.ndarray, is_gene: np.ndarray) -> Any:
+def penalty_factors(features: int, covariates: int) -> np.ndarray:
+    return np.where(np.arange(features) < features - covariates, 1.0, COVARIATE_PENALTY)
+
+
+def whole_path(path: Callable[..., Any], X: np.ndarray, y: np.ndarray, factors: np.ndarray) -> Any:
     """The path on all samples. The genes alone set its penalties, or it could end before any of them entered."""
-    genes_alone = _path(X[:, is_gene], y, factors[is_gene])
+    is_gene = factors == 1
+    genes_alone = path(X[:, is_gene], y, factors[is_gene])
     if is_gene.all():
         return genes_alone
     if genes_alone is None:
-        return _path(X, y, factors)
+        return path(X, y, factors)
     # The solver needs small steps from the empty model. No standardised column enters while its own penalty exceeds 1.
     penalties = genes_alone.lambda_values_
     lead_in = np.geomspace(1 / COVARIATE_PENALTY, penalties[0], LEAD_IN_STEPS, endpoint=False)
-    return _path(X, y, factors, np.concatenate([lead_in, penalties]))
+    return path(X, y, factors, np.concatenate([lead_in, penalties]))
 
 
 def _path(X: np.ndarray, y: np.ndarray, factors: np.ndarray, penalties: np.ndarray | None = None) -> Any:

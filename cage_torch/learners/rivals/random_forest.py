@@ -5,6 +5,9 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 from scipy.special import log_softmax, softmax
 
+from cage_torch.learners.rivals.graded import Scorer
+from cage_torch.learners.rivals.learner import HostSet
+
 if TYPE_CHECKING:
     from sklearn.ensemble import RandomForestClassifier
 
@@ -33,7 +36,7 @@ class RandomForest:
         features = X.shape[1]
         self.log_prior = np.log(np.bincount(y) / len(y))
         powers, losses = {}, {}
-        for tried in sorted({min(features, int(width * np.sqrt(features))) for width in WIDTHS}):
+        for tried in _widths(features):
             evidence = self._out_of_fold_evidence(X, y, folds, tried)
             powers[tried], losses[tried] = _calibrate(evidence, y, self.log_prior)
         best = min(losses, key=lambda tried: losses[tried])
@@ -63,6 +66,24 @@ class RandomForest:
                 forest = self._grow(X[~held], y[~held], trees=TUNING_TREES, tried=tried)
                 evidence[np.ix_(held, known)] = _evidence(forest.predict_proba(X[held]), counts / counts.sum())
         return evidence
+
+
+def regression_forest(training: HostSet, threads: int) -> Scorer:
+    """500 trees, with the number of features tried at a split that has the least out-of-fold squared error."""
+    from sklearn.ensemble import RandomForestRegressor
+    from sklearn.model_selection import PredefinedSplit, cross_val_predict
+
+    X, y, out_of_fold = np.asarray(training.X, dtype=np.float32), training.y, {}
+    for tried in _widths(X.shape[1]):
+        forest = RandomForestRegressor(TUNING_TREES, max_features=tried, random_state=training.seed)
+        out_of_fold[tried] = cross_val_predict(forest, X, y, cv=PredefinedSplit(training.folds))
+    best = min(out_of_fold, key=lambda tried: np.square(out_of_fold[tried] - y).sum())
+    forest = RandomForestRegressor(TREES, max_features=best, random_state=training.seed, n_jobs=threads)
+    return Scorer(forest.fit(X, y).set_params(n_jobs=1).predict, out_of_fold[best])
+
+
+def _widths(features: int) -> list[int]:
+    return sorted({min(features, int(width * np.sqrt(features))) for width in WIDTHS})
 
 
 def _evidence(votes: np.ndarray, prior: np.ndarray) -> np.ndarray:
