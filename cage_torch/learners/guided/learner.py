@@ -31,7 +31,7 @@ GUIDES = (
     Guide("sparse", size=30, l2=10, favours_variable_genes=False, rounds=2, power=1),
 )
 # A regression on nearly all genes stands in for the broad subsets.
-BESIDE_WHOLE = (Guide("sparse", size=20, l2=12, favours_variable_genes=False, rounds=1, power=2, pool=400),)
+BESIDE_WHOLE = (Guide("sparse", size=20, l2=20, favours_variable_genes=False, rounds=2, power=2, pool=200),)
 COVARIATES_ALONE = Guide("covariates", size=0, l2=1, favours_variable_genes=False, rounds=0, power=1)
 WHOLE = "whole"
 FOLDS = 5

@@ -28,15 +28,15 @@ def regression_pictures(samples: pd.DataFrame, name: str, coverage: float) -> li
 
 
 def _scatter(axes: Axes, samples: pd.DataFrame, name: str) -> None:
-    both = samples[["label", "prediction"]].to_numpy()
+    both = samples[["observed", "prediction"]].to_numpy()
     axes.plot([both.min(), both.max()], [both.min(), both.max()], color=GREY, linewidth=0.8, linestyle=":")
-    axes.scatter(samples["label"], samples["prediction"], s=16, c=BLUE, alpha=0.8)
+    axes.scatter(samples["observed"], samples["prediction"], s=16, c=BLUE, alpha=0.8)
     axes.set(xlabel=f"Observed {name}", ylabel=f"Predicted {name}")
 
 
 def _intervals(axes: Axes, samples: pd.DataFrame, name: str) -> None:
-    places, observed = np.arange(1, len(samples) + 1), samples["label"].to_numpy()
-    inside = samples["label"].between(samples["low"], samples["high"]).to_numpy()
+    places, observed = np.arange(1, len(samples) + 1), samples["observed"].to_numpy()
+    inside = samples["observed"].between(samples["low"], samples["high"]).to_numpy()
     axes.fill_between(places, samples["low"], samples["high"], color=BLUE, alpha=0.15, linewidth=0)
     axes.plot(places, samples["prediction"], color=BLUE)
     axes.scatter(places[inside], observed[inside], s=10, c=GREY)

@@ -180,7 +180,7 @@ class Continuous(Outcome):
     def tabulate(self, predicted: np.ndarray, targets: np.ndarray | None = None) -> pd.DataFrame:
         table = pd.DataFrame(predicted, columns=COLUMNS)
         if targets is not None:
-            table.insert(0, "label", targets)
+            table.insert(0, "observed", targets)
             table["error"] = predicted[:, 0] - targets
         return table
 
@@ -225,7 +225,7 @@ class Continuous(Outcome):
         worst = samples.loc[samples["error"].abs().nlargest(MOST_LISTED).index].map("{:.4g}".format)
         rows = {
             "Sample": worst.index,
-            "Observed": worst["label"].to_numpy(),
+            "Observed": worst["observed"].to_numpy(),
             "Predicted": worst["prediction"].to_numpy(),
             f"{COVERAGE:.0%} interval": (worst["low"] + " to " + worst["high"]).to_numpy(),
         }
@@ -248,4 +248,4 @@ def _only_measurement(annotations: pd.DataFrame) -> str:
 
 
 def _by_sample(predictions: pd.DataFrame) -> pd.DataFrame:
-    return predictions.groupby("sample")[["label", *COLUMNS, "error"]].mean()
+    return predictions[["observed", *COLUMNS, "error"]].astype(float).groupby(predictions["sample"]).mean()

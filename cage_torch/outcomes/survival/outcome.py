@@ -173,12 +173,9 @@ class Survival(Outcome):
         return metrics.at_horizons(predicted[:, :, 2:], targets, weights, self.horizons)
 
     def contrasts(self, targets: np.ndarray) -> np.ndarray:
-        """Gehan's scores: the share of samples that are known to outlive each one, less those that it outlives."""
-        time, event = targets["time"], targets["event"]
-        places = 2 * np.unique(time, return_inverse=True)[1] + ~event
-        outlived_by = len(time) - np.searchsorted(np.sort(places), places, "right")
-        outlives = np.searchsorted(np.sort(places[event]), places, "left")
-        return ((event * outlived_by - outlives) / len(time))[:, None]
+        """Peto's scores: about the share of samples that outlive each one, less the share that it outlives."""
+        curve, time = kaplan_meier(targets), targets["time"]
+        return (curve.at(time) + targets["event"] * curve.at(time, just_before=True) - 1)[:, None]
 
     def contrast_scores(self, predicted: np.ndarray) -> np.ndarray:
         return predicted[:, :1]
