@@ -85,6 +85,15 @@ def test_whole_studies_stay_on_the_device(study, pretend):
     np.testing.assert_allclose(there["probability_case"], run_study(study, "cpu")["probability_case"], atol=1e-3)
 
 
+def test_pooling_and_alignment_stay_on_the_device(pretend):
+    def predicted(device):
+        return run_study("classify", device, cohort=np.arange(40) // 20)["probability_case"]
+
+    with pretend:
+        there = predicted("cuda")
+    np.testing.assert_allclose(there, predicted("cpu"), atol=1e-3)
+
+
 def waits_of(study, repeats):
     with PretendGpu() as gpu:
         run_study(study, "cuda", repeats)

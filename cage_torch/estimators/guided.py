@@ -13,6 +13,9 @@ from cage_torch.learners.learner import Fit, Learner
 class GuidedEstimator(Estimator):
     """The guided model's settings and fitted attributes, for any outcome."""
 
+    coef_: np.ndarray
+    feature_importances_: np.ndarray
+
     def __init__(
         self,
         random_state: Any = None,

@@ -243,7 +243,7 @@ class Outcome(ABC):
 
     @abstractmethod
     def effective_sizes(self, targets: np.ndarray, patients: np.ndarray) -> dict[str, float]:
-        """The number of coin tosses that each metric is about as certain as."""
+        """The number of coin tosses that each metric is at most as certain as."""
 
     @abstractmethod
     def tabulate(self, predicted: np.ndarray, targets: np.ndarray | None = None) -> pd.DataFrame:
@@ -279,6 +279,10 @@ class Outcome(ABC):
     @abstractmethod
     def figures(self, predictions: Mapping[str, pd.DataFrame]) -> list["Picture"]:
         """From each model's held-out `tabulate`, by its title and with the main model first."""
+
+    def listings(self, predictions: pd.DataFrame) -> list[Listing]:
+        """Further tables of the main model's held-out `tabulate`."""
+        return []
 
     @abstractmethod
     def worst_predicted(self, predictions: pd.DataFrame) -> Listing: ...

@@ -25,7 +25,7 @@ def cohort_facts(cohort: CohortSummary, outcome: Outcome) -> dict[str, str]:
     heading, counts = outcome.describe(cohort.classes)
     facts = {"Cohort": f"{cohort.name}, {_size(sum(cohort.classes.values()), cohort.genes)}", heading: counts}
     if cohort.cohorts:
-        sizes = ", ".join(f"{name} {size:,}" for name, size in cohort.cohorts.items())
+        sizes = ", ".join(f"{name} ({size:,})" for name, size in cohort.cohorts.items())
         facts["Cohorts"] = f"{sizes}; each is left out in turn. The model has the scale of {cohort.reference_cohort}"
     if cohort.validation_classes:
         size = plural(sum(cohort.validation_classes.values()), "more sample")
@@ -58,7 +58,8 @@ def _batches(cohort: CohortSummary) -> str:
     if not cohort.tied_batches:
         return f"{found}; not tied to the outcome"
     tied = series([f"'{name}'" for name in cohort.tied_batches])
-    return f"{found}. The outcome is tied to {tied}, so samples are compared only within batches"
+    unknown = f", and the {cohort.unknown_batches:,} of no known batch with none" if cohort.unknown_batches else ""
+    return f"{found}. The outcome is tied to {tied}, so samples are compared only within batches{unknown}"
 
 
 def _size(samples: int, genes: int) -> str:

@@ -27,7 +27,7 @@ class Parts(NamedTuple):
     """Where each sample of a stacked cohort came from."""
 
     validation: np.ndarray  # whether it is only to be tested on
-    source: np.ndarray  # the number of its file
+    source: np.ndarray  # the number of its file, or of its part of one
     ids: pd.Index  # as that file has it, so they may repeat
 
     @classmethod
@@ -136,6 +136,7 @@ def define_dataset(
     if parts.validation.any() and not validation.any():
         raise InputError(f"No validation sample has a label of the {outcome.words.strata} that are studied.")
 
+    cohort = cohort.noting(*_unknown_notes(cohort, [*group_names, *patient_names]))
     named = {name: cohort.samples[name] for name in patient_names}
     guess = question.patient is None or bool(patient_names)
     sources = parts.source[keep]
@@ -158,6 +159,8 @@ def define_dataset(
         outcome.contrasts(targets), cohorts.numbers if cohorts.names else validation.astype(int)
     )
     batches = find_batches(cohort.samples, batch_names, groups, associations)
+    if question.batch is not None and (idle := [name for name in batch_names if name not in batches.levels]):
+        cohort = cohort.noting(f"Did not use {some(idle)} as a batch: it has one value, or no two patients share one.")
     encoding = learn_encoding(cohort.samples.loc[~validation, covariates], categorical=list(batches.levels))
     accounted_for = [*outcome.columns, *covariates, *patient_names, *cohort_names, *batches.tied]
     return Dataset(
@@ -194,6 +197,15 @@ def _find_columns(cohort: Cohort, wanted: object) -> tuple[Cohort, list[str]]:
             cohort, name = cohort.with_column(each, "column")
             names.append(name)
     return cohort, list(dict.fromkeys(names))
+
+
+def _unknown_notes(cohort: Cohort, columns: list[str]) -> list[str]:
+    notes = []
+    for name in columns:
+        ids = cohort.samples.index[as_categories(cohort.samples[name]).isna()]
+        if len(ids):
+            notes.append(f"{len(ids):,} samples have no '{name}', so it joins them to no other: {some(ids, 5)}.")
+    return notes
 
 
 def _keep_validation_apart(cohort: Cohort, validation: np.ndarray, groups: np.ndarray) -> tuple[Cohort, np.ndarray]:

@@ -10,7 +10,7 @@ from cage_torch.cohort.annotations import as_categories, as_numbers
 from cage_torch.cohort.cohort import Cohort
 from cage_torch.errors import InputError
 from cage_torch.naming import option
-from cage_torch.study.association import Associations
+from cage_torch.study.association import STRICT_LEVEL, TELLING_SHARE, Associations
 
 MOST_CODES = 6  # a feature with no more values than this may be a clinical code
 GLIMPSE = 16  # samples that rule most genes out cheaply
@@ -18,7 +18,6 @@ MOST_ERRORS = 0.1  # of those that guessing the commonest stratum makes
 FEWEST_DISTINCT = MOST_CODES + 1
 IN_ORDER = 0.998  # the rank correlation of a copy, though it be rounded
 LUCK = 1e-3  # the chance of one false alarm that is put up with
-STRICT_LEVEL, TELLING_SHARE = 0.01, 0.1
 
 
 def require_no_restatement(cohort: Cohort, recorded: np.ndarray, label: str) -> None:

@@ -8,6 +8,7 @@ from pathlib import Path
 from cage_torch import (
     GuidedSubsetClassifier,
     RandomSubsetClassifier,
+    evaluate,
     load_model,
     make_synthetic,
     save_cohort,
@@ -36,3 +37,7 @@ if __name__ == "__main__":
         if not (path := HERE / f"model-v{model_file.VERSION}-{name}.h5").exists():
             save_model(classifier.fit(X, cohort.samples["label"]), path)
             load_model(path).predict(cohort).to_csv(path.with_suffix(".csv"))
+    if not (path := HERE / f"model-v{model_file.VERSION}-panel.h5").exists():
+        panel = {"experiment": "panel", "model": {"n_genes": 3}, "covariates": "age", "repeats": 1}
+        save_model(evaluate(cohort, "label", **panel, sensitivity=0.9, prevalence=0.1).model, path)
+        load_model(path).predict(cohort).to_csv(path.with_suffix(".csv"))
