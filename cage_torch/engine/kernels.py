@@ -180,7 +180,7 @@ def loss_curvature(
     for i in range(len(scores)):
         if labels[i] * weights[i] > 0:
             of_means += (sums[i] / totals[i]) ** 2
-    return total - of_means
+    return np.float64(total) - of_means
 
 
 @helper

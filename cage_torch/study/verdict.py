@@ -124,10 +124,11 @@ def _confounded(study: Study, better: bool, ranking: Estimate) -> _Judgement | N
     if not cohort.tied_batches or (cohort.batch_exceptions >= needed and not pd.isna(ranking.estimate)):
         return None
     columns = series([f"'{name}'" for name in cohort.tied_batches])
-    cause = f"Only {plural(cohort.batch_exceptions, 'sample')} can be compared with another {words.stratum} in the same batch"
+    few = plural(cohort.batch_exceptions, "sample")
+    cause = f"Only {few} can be compared with another {words.stratum} in the same batch"
     if cohort.confounded:
         cause = f"No batch holds {series(cohort.confounded)} beside another {words.stratum}"
-    if 0 < len(cohort.confounded) < len(cohort.classes) - 1:
+    if "classes" in study.outcome.settings and 0 < len(cohort.confounded) < len(cohort.classes) - 1:
         cause += f" ({option('data.classes')} can leave that out)"
     reason = (
         f"{cause}, so whatever separates the {words.strata} may be the processing. It takes batches that each hold "

@@ -8,13 +8,14 @@ import numpy as np
 from benchmarks.corpus import PARTITIONS, Corpus, Task
 from benchmarks.measure import Options, geometric_mean, header, row, rscript
 from cage_torch import GuidedSubsetRegressor, GuidedSubsetSurvival
+from cage_torch.outcomes.survival.reading import stack
 
 SEEDS = range(3)
 AS_GIVEN = {"value_transform": "none", "allow_other_scale": True}
 
 
 def follow_up(task: Task) -> np.ndarray:
-    return np.rec.fromarrays([task.samples["event"] > 0, task.samples["time"]], names="event,time")
+    return stack(task.samples["event"].to_numpy(), task.samples["time"].to_numpy())
 
 
 def concordance(task: Task, seed: int, device: str) -> float:

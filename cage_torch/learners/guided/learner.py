@@ -138,7 +138,8 @@ class Guided:
             )
         family = training.outcome.family()
         sets, contrasts = _contrasts(training, folds, family, compute)
-        pools, variable = [], None
+        pools: list[Pool] = []
+        variable = None
         if guides:
             pools, trust = screen(table, compute.tensor(training.samples), contrasts, guides, family.winsor_sds)
             variable = whole_pool(trust, whole.favour) if whole else None

@@ -1,6 +1,6 @@
 """Other libraries' models of survival or of a measurement, as learners.
 
-They give one score a sample. Risk groups, chances of survival and intervals come from its out-of-fold values, as ours do.
+They give one score a sample. As for our own, the rest of a prediction comes from its out-of-fold values.
 """
 
 from collections.abc import Callable, Sequence
@@ -61,6 +61,7 @@ class ScoringLearner:
         one = scores.new_ones(1)
         if self.family.has_units:
             slope, intercept, fields = one, 0 * one, self.family.link(scores, training.targets, compute)
+            fields["weights"] = one
         else:
             found = self.family.calibrate(scores[None, None], training.targets, compute)
             slope, intercept, fields = found.mixture, -found.mixture * scores.mean(), found.link
@@ -69,6 +70,6 @@ class ScoringLearner:
             coef=slope[None],
             fill=scores.mean().view(1, 1),
             intercept=intercept,
-            **fields | {"weights": one},
+            **fields,
         )
         return Fit(ScoringPredictor(scorer.score, means, link))

@@ -76,7 +76,7 @@ class Continuous(Outcome):
         known = ~np.isnan(targets)
         if len(values := np.unique(targets[known])) < 3:
             raise InputError(
-                f"'{label}' has too few distinct values to be a measurement: {some(f'{each:g}' for each in values) or '(none)'}. "
+                f"'{label}' has too few distinct values to be a measurement: {some(values) or '(none)'}. "
                 f"For classes, use {option('experiment', 'classify')}."
             )
         notes = left_out(cohort.samples.index[among & ~known], f"'{label}'")

@@ -17,8 +17,8 @@ def survival_pictures(
     predictions: pd.DataFrame, groups: Sequence[str], horizons: Mapping[str, float], time_name: str
 ) -> list[Picture]:
     reading = (
-        "Held-out patients, in groups whose cut points come from the training data alone. The further apart the curves, "
-        "the better the model. Ticks mark censoring, and the numbers below are the patients still at risk."
+        "Held-out patients, in groups whose cut points come from the training data alone. The further apart the "
+        "curves, the better the model. Ticks mark censoring, and the numbers below are the patients still at risk."
     )
     if predictions["sample"].duplicated().any():
         reading += " A sample that was tested several times is in the group that it was given first."

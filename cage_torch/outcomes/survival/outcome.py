@@ -73,8 +73,8 @@ class Survival(Outcome):
     def name_columns(cls, question: Question, annotations: pd.DataFrame) -> list[str]:
         if question.time is None or question.event is None:
             raise InputError(
-                f"Name the column of follow-up times in {option('data.time')}, and the one that says whether each ended "
-                f"in the event in {option('data.event')}. Choose from: {some(annotations.columns, 40) or '(none)'}."
+                f"Name the column of follow-up times in {option('data.time')}, and the one that says whether each "
+                f"ended in the event in {option('data.event')}. Choose from: {some(annotations, 40) or '(none)'}."
             )
         return [question.event, question.time]
 
@@ -103,8 +103,8 @@ class Survival(Outcome):
         if self.longest / OTHER_UNIT < longest < self.longest * OTHER_UNIT:
             return []
         return [
-            f"The tested cohort's follow-up runs to {longest:g}, against {self.longest:g} in training. If its times are "
-            "in another unit, convert them: until then, only the C-index means anything."
+            f"The tested cohort's follow-up runs to {longest:g}, against {self.longest:g} in training. If its times "
+            "are in another unit, convert them: until then, only the C-index means anything."
         ]
 
     def observe_again(self, cohort: Cohort, column: str) -> Observed:
@@ -226,15 +226,14 @@ class Survival(Outcome):
     def describe(self, counts: Mapping[str, int]) -> tuple[str, str]:
         censored = counts["censored"]
         events = f"{plural(sum(counts.values()) - censored, 'event')} ({some(self.event_values)})"
-        return f"Follow-up in '{self.time}' and '{self.label}'", f"{events}, {censored:,} censored" + (
-            f" ({some(self.censored_values)})" if self.censored_values else ""
-        )
+        others = f"{censored:,} censored" + (f" ({some(self.censored_values)})" if self.censored_values else "")
+        return f"Follow-up in '{self.time}' and '{self.label}'", f"{events}, {others}"
 
     @property
     def metrics_reading(self) -> str:
         return (
-            "The C-index is Harrell's concordance: the share of pairs in which the patient of higher risk has the event "
-            "first. 0.5 is chance and 1 is perfect; Uno's allows for censoring. Brier scores, where lower is better, "
+            "The C-index is Harrell's concordance: the share of pairs in which the patient of higher risk has the "
+            "event first. 0.5 is chance and 1 is perfect; Uno's allows for censoring. Brier scores (lower is better) "
             f"judge the chances of surviving to {self._horizons_text}. Observed ÷ expected events is 1 if those "
             "chances are right on the whole. “No genes” gives every patient the training set's Kaplan-Meier curve."
         )
