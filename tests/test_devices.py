@@ -7,9 +7,12 @@ from cage_torch import (
     PCA,
     CageClassifier,
     GuidedSubsetClassifier,
+    GuidedSubsetRegressor,
+    GuidedSubsetSurvival,
     PanelClassifier,
     RandomSubsetClassifier,
     evaluate,
+    fit_cox,
     fit_logistic,
     make_synthetic,
     matryoshka,
@@ -21,6 +24,7 @@ COHORT = make_synthetic(40, 60, 6, 1.5)
 X, Y = COHORT.expression.numpy(), (COHORT.samples["label"] == "case").to_numpy()
 GAPPY = np.where(np.random.default_rng(0).random(X.shape) < 0.05, np.nan, X)
 COUNTS = np.round(100 * np.exp(X - X.mean(0)))
+FOLLOW_UP = np.rec.fromarrays([np.arange(40) % 4 > 0, np.arange(40) % 7 + 3 * Y])
 CALLS = {
     "engine": lambda device: fit_logistic(X, Y, np.arange(60).reshape(3, 20), l2=[0, 1, 9], device=device).coef,
     "weights": lambda device: fit_logistic(X, Y, [[0], [1]], sample_weight=X[:, :2].T, device=device).coef,
@@ -29,6 +33,9 @@ CALLS = {
     "cv": lambda device: RandomSubsetClassifier(5, 4, "cv", 1, 0, device).fit(X, Y).predict_proba(X),
     "cage": lambda device: CageClassifier(None, None, device, 4).fit(GAPPY, Y).predict_proba(X),
     "guided": lambda device: GuidedSubsetClassifier(0, device, [0]).fit(GAPPY, np.arange(40) % 3).predict_proba(X),
+    "cox": lambda device: fit_cox(X, FOLLOW_UP, np.arange(9).reshape(3, 3), l2=[0, 1, 9], device=device).coef,
+    "survival": lambda device: GuidedSubsetSurvival(0, device, [0]).fit(GAPPY, FOLLOW_UP).predict(X),
+    "regression": lambda device: GuidedSubsetRegressor(0, device).fit(GAPPY, X[:, 0] + Y).predict_interval(X),
     "panel": lambda device: PanelClassifier(3, 0, device, [0]).fit(COUNTS, np.arange(40) % 3).predict_proba(COUNTS),
     "matryoshka": lambda device: np.concatenate(matryoshka(X, Y, max_sets=2, device=device).sets),
 }

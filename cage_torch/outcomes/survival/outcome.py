@@ -290,7 +290,8 @@ def _usual_horizons(targets: np.ndarray) -> tuple[float, ...]:
     last = float(targets["time"].max())
     quartiles = np.quantile(targets["time"][targets["event"]], [0.25, 0.5, 0.75])
     rounded = sorted({float(f"{each:.2g}") for each in quartiles})
-    return tuple(each for each in rounded if 0 < each < last) or (last / 2,)
+    first = float(targets["time"][targets["time"] > 0].min())
+    return tuple(each for each in rounded if 0 < each < last) or (first / 2,)
 
 
 def _checked_horizons(given: Any, last: float) -> tuple[float, ...]:
