@@ -174,8 +174,8 @@ class Continuous(Outcome):
 
     def effective_sizes(self, targets: np.ndarray, patients: np.ndarray) -> dict[str, float]:
         count = float(len(set(patients)))
-        # Each patient is ranked among all the others, which is worth about three coin tosses.
-        return dict.fromkeys(METRICS, count) | {"concordance": 3 * count}
+        # Each patient is ranked among all the others, which is worth about two coin tosses.
+        return dict.fromkeys(METRICS, count) | {"concordance": 2 * count}
 
     def tabulate(self, predicted: np.ndarray, targets: np.ndarray | None = None) -> pd.DataFrame:
         table = pd.DataFrame(predicted, columns=COLUMNS)
