@@ -220,7 +220,7 @@ def test_names_that_hydra_would_refuse(cli, files, tmp_path):
         (["convert", "data.path=new.csv", "out=new.csv"], "is an input"),
         (["predict", "model=new.csv", "data.path=expr.tsv.gz"], "not a cage_torch model"),
         (["report", "path=new.csv"], "is a file"),
-        (["run", *FILE, "data.label=age"], "data.label"),
+        (["run", *FILE, "data.label=age"], "experiment=regression"),
         (["report", "path=."], "no run and no sweep"),
     ],
     ids=lambda value: value[-1] if isinstance(value, list) else "",
