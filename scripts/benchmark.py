@@ -15,6 +15,8 @@ SECTIONS = (
     "cage",
     "matryoshka",
     "guided",
+    "classifier",
+    "outcomes",
     "breadth",
     "calls",
     "rivals",
