@@ -4,8 +4,9 @@ An iteration reads the design twice, and takes its step length from the exact cu
 direction. Nothing guards against a bad step: a problem is only reported as solved once its gradient
 shows it, and the rest go to Newton's method.
 
-`minimise` is the one statement of the algorithm. PyTorch runs it on a batch, and `compiled` on one
-problem at a time, so it may use only arithmetic on numbers and the primitives of `vectors`.
+`minimise` is the one statement of the algorithm. PyTorch runs it on a batch, and `compiled` and `fused` on
+one problem at a time, so it may use only arithmetic on numbers and the primitives of `vectors`. For Triton's
+sake it has no `break`, and it names the result of every primitive, even of one that works in place.
 """
 
 from typing import NamedTuple
@@ -53,7 +54,19 @@ def solve(design: Design) -> tuple[Tensor, Tensor]:
     """Return standardised coefficients [problems, features + 1], and a `Status` for each."""
     begun = start(design)
     rows = (each.unsqueeze(1) for each in (design.labels, design.weights, *begun))
-    return begun.coef, status_of(minimise(design.problems.loss, design.matrix, *rows).flatten())
+    coef, solved = minimise(design.problems.loss, design.matrix, *rows)
+    return coef.squeeze(1), status_of(solved.flatten())
+
+
+def error_bound(design: Design, coef: Tensor, error_weights: Tensor) -> Tensor:
+    """What the gradient at `coef` shows its squared error to be at most, in tolerances, [problems]."""
+    labels, weights, coef = design.labels.unsqueeze(1), design.weights.unsqueeze(1), coef.unsqueeze(1)
+    scores, residual, curvature = (torch.empty_like(labels) for _ in range(3))
+    v.combine(scores, coef, design.matrix)
+    v.loss_derivatives(residual, curvature, design.problems.loss, scores, labels, weights)
+    gradient = v.project(torch.empty_like(coef), residual, design.matrix)
+    v.add_product(gradient, design.penalty.unsqueeze(1), coef)
+    return v.weighted_square(error_weights.unsqueeze(1), gradient).flatten()
 
 
 def status_of(solved: Tensor) -> Tensor:
@@ -70,8 +83,8 @@ def minimise(
     diagonal: Tensor,
     error_weights: Tensor,
     answer: Tensor,
-) -> Tensor:
-    """Move `answer` from the null model to the optimum, and return whether it got there."""
+) -> tuple[Tensor, Tensor]:
+    """Move `answer` from the null model to the optimum. Return it, and whether it got there."""
     zero = 0 * level
     one, minus = zero + 1, zero - 1
     scores, movement = v.filled(labels, level), v.filled(labels, zero)
@@ -79,20 +92,21 @@ def minimise(
     coef, gradient = v.filled(answer, zero), v.filled(answer, zero)
     direction, previous = v.filled(answer, zero), v.filled(answer, zero)
     # The inverse Hessian is growth·(diagonal + Σ strength·row·rowᵀ), and growth rises as the loss flattens.
-    history, strengths = v.blank_rows(answer, 2 * MAX_ITERATIONS), v.blank_list(answer, 2 * MAX_ITERATIONS)
+    history, strengths = v.blank_history(matrix, answer, 2 * MAX_ITERATIONS)
     growth, length, slope, solved = one, zero, zero, zero > 0
-    v.copy_unless(coef, solved, answer)
+    coef = v.copy_unless(coef, solved, answer)
 
-    for iteration in range(MAX_ITERATIONS):
-        v.loss_derivatives(residual, curvature, loss, scores, labels, weights)
-        v.project(gradient, residual, matrix)
-        v.add_product(gradient, penalty, coef)
+    iteration, running = 0, True
+    while running:
+        residual, curvature = v.loss_derivatives(residual, curvature, loss, scores, labels, weights)
+        gradient = v.project(gradient, residual, matrix)
+        gradient = v.add_product(gradient, penalty, coef)
 
         direction, previous, last_slope, kept = previous, direction, slope, max(0, 2 * iteration - 2)
-        v.multiply(direction, diagonal, gradient)
-        v.add_low_rank(direction, gradient, history, strengths, kept)
+        direction = v.multiply(direction, diagonal, gradient)
+        direction = v.add_low_rank(direction, gradient, history, strengths, kept)
         slope = v.dot(direction, gradient)
-        if iteration:
+        if iteration > 0:
             # For the last step s and the gradient's change y, Hy = direction − previous. So sᵀy, yᵀHy
             # and the two new rows' products with the gradient all follow from two inner products.
             left = v.dot(previous, gradient)
@@ -101,30 +115,29 @@ def minimise(
             growth = v.at_least(sy / yhy, growth)
             both = yhy + sy / growth
             mix = drop / both
-            change, secant = v.row(history, kept), v.row(history, kept + 1)
-            v.assign(change, direction, minus, previous)
-            v.assign(secant, previous, mix, change)
-            for number, strength, product in (
-                (kept, minus / both, gain),
-                (kept + 1, one / (mix * drop), left + mix * gain),
-            ):
-                v.put(strengths, number, strength)
-                amount = strength * product
-                v.add_multiple(direction, amount, v.row(history, number))
-                slope = slope + amount * product
+            change = v.write_row(history, kept, direction, minus, previous)
+            secant = v.write_row(history, kept + 1, previous, mix, change)
+            change_strength, secant_strength = minus / both, one / (mix * drop)
+            v.put(strengths, kept, change_strength)
+            v.put(strengths, kept + 1, secant_strength)
+            along_secant = left + mix * gain
+            of_change, of_secant = change_strength * gain, secant_strength * along_secant
+            direction = v.add_multiple(direction, of_change, change)
+            direction = v.add_multiple(direction, of_secant, secant)
+            slope = slope + of_change * gain + of_secant * along_secant
 
         bound = v.weighted_square(error_weights, gradient)
         estimate = v.dot(direction, direction) * growth * growth
         near = (estimate <= (TOLERANCE / STEP_MARGIN) ** 2) & (bound <= MOST_RELAXATION**2)
-        v.copy_unless(answer, solved, coef)
+        answer = v.copy_unless(answer, solved, coef)
         solved = solved | near | (bound <= 1)
-        if v.all_done(solved, bound, iteration):
-            break
-
-        v.combine(movement, direction, matrix)
-        bend = v.loss_curvature(loss, movement, curvature, scores, labels, weights)
-        length = slope / (bend + v.weighted_square(penalty, direction))
-        step = -length
-        v.add_multiple(coef, step, direction)
-        v.add_multiple(scores, step, movement)
-    return solved
+        running = v.any_left(solved, bound, iteration) & (iteration + 1 < MAX_ITERATIONS)
+        if running:
+            movement = v.combine(movement, direction, matrix)
+            bend = v.loss_curvature(loss, movement, curvature, scores, labels, weights)
+            length = slope / (bend + v.weighted_square(penalty, direction))
+            step = -length
+            coef = v.add_multiple(coef, step, direction)
+            scores = v.add_multiple(scores, step, movement)
+        iteration += 1
+    return answer, solved

@@ -142,9 +142,10 @@ def _entry_points(*, stored: bool) -> dict[str, Any]:
                 by_feature[0, k], by_feature[1, k] = penalty[n, k], diagonal[n, k]
                 by_feature[2, k], by_feature[3, k] = error_weights[n, k], coef[n, k]
             vectors = by_feature[0], by_feature[1], by_feature[2], by_feature[3]
-            solved[n] = minimise(loss[owner[n]], matrix, by_sample[0], by_sample[1], np.float64(level[n, 0]), *vectors)
+            intercept = np.float64(level[n, 0])
+            answer, solved[n] = minimise(loss[owner[n]], matrix, by_sample[0], by_sample[1], intercept, *vectors)
             for k in range(features + 1):
-                coef[n, k] = by_feature[3, k]
+                coef[n, k] = answer[k]
         return stamp
 
     def measure_each(

@@ -22,7 +22,7 @@ helper = register_jitable(**OPTIONS)
 
 def primitive(kernel: Callable[..., Any]) -> None:
     """Compiled code that calls the namesake of `kernel` in `vectors` gets `kernel`."""
-    overload(getattr(vectors, kernel.__name__), jit_options=OPTIONS, strict=False)(lambda *types: kernel)
+    overload(getattr(vectors, kernel.__name__), jit_options=OPTIONS | {"forceinline": True}, strict=False)(lambda *types: kernel)
 
 
 @primitive
@@ -34,18 +34,8 @@ def filled(like: ndarray, value: float) -> ndarray:
 
 
 @primitive
-def blank_rows(like: ndarray, count: int) -> ndarray:
-    return np.empty((count, len(like)), float32)
-
-
-@primitive
-def row(matrix: ndarray, number: int) -> ndarray:
-    return matrix[number]
-
-
-@primitive
-def blank_list(like: ndarray, count: int) -> ndarray:
-    return np.empty(count, float32)
+def blank_history(matrix: ndarray, like: ndarray, count: int) -> tuple[ndarray, ndarray]:
+    return np.empty((count, len(like)), float32), np.empty(count, float32)
 
 
 @primitive
@@ -70,31 +60,36 @@ def weighted_square(weights: ndarray, vector: ndarray) -> float:
 
 
 @primitive
-def multiply(out: ndarray, left: ndarray, right: ndarray) -> None:
+def multiply(out: ndarray, left: ndarray, right: ndarray) -> ndarray:
     for i in range(len(out)):
         out[i] = left[i] * right[i]
+    return out
 
 
 @primitive
-def add_product(out: ndarray, left: ndarray, right: ndarray) -> None:
+def add_product(out: ndarray, left: ndarray, right: ndarray) -> ndarray:
     for i in range(len(out)):
         out[i] += left[i] * right[i]
+    return out
 
 
 @primitive
-def add_multiple(out: ndarray, factor: float, vector: ndarray) -> None:
+def add_multiple(out: ndarray, factor: float, vector: ndarray) -> ndarray:
     for i in range(len(out)):
         out[i] += float32(factor) * vector[i]
+    return out
 
 
 @primitive
-def assign(out: ndarray, base: ndarray, factor: float, vector: ndarray) -> None:
+def write_row(matrix: ndarray, number: int, base: ndarray, factor: float, vector: ndarray) -> ndarray:
+    out = matrix[number]
     for i in range(len(out)):
         out[i] = base[i] + float32(factor) * vector[i]
+    return out
 
 
 @primitive
-def project(out: ndarray, vector: ndarray, matrix: ndarray) -> None:
+def project(out: ndarray, vector: ndarray, matrix: ndarray) -> ndarray:
     for k in range(0, len(matrix), 4):
         first, second, third, fourth = matrix[k], matrix[k + 1], matrix[k + 2], matrix[k + 3]
         a = b = c = d = float32(0)
@@ -104,10 +99,11 @@ def project(out: ndarray, vector: ndarray, matrix: ndarray) -> None:
             c += third[i] * vector[i]
             d += fourth[i] * vector[i]
         out[k], out[k + 1], out[k + 2], out[k + 3] = a, b, c, d
+    return out
 
 
 @primitive
-def combine(out: ndarray, amounts: ndarray, matrix: ndarray) -> None:
+def combine(out: ndarray, amounts: ndarray, matrix: ndarray) -> ndarray:
     for i in range(len(out)):
         out[i] = 0
     # Last row first: those that `project` has just read are still in the cache.
@@ -116,10 +112,11 @@ def combine(out: ndarray, amounts: ndarray, matrix: ndarray) -> None:
         a, b, c, d = amounts[k], amounts[k + 1], amounts[k + 2], amounts[k + 3]
         for i in range(len(out)):
             out[i] += a * first[i] + b * second[i] + c * third[i] + d * fourth[i]
+    return out
 
 
 @primitive
-def add_low_rank(out: ndarray, vector: ndarray, matrix: ndarray, strengths: ndarray, count: int) -> None:
+def add_low_rank(out: ndarray, vector: ndarray, matrix: ndarray, strengths: ndarray, count: int) -> ndarray:
     for k in range(0, count, 2):
         first, second = matrix[k], matrix[k + 1]
         a = b = float32(0)
@@ -129,6 +126,7 @@ def add_low_rank(out: ndarray, vector: ndarray, matrix: ndarray, strengths: ndar
         a, b = a * strengths[k], b * strengths[k + 1]
         for i in range(len(out)):
             out[i] += a * first[i] + b * second[i]
+    return out
 
 
 @helper
@@ -150,7 +148,7 @@ def exp(x: float32) -> float32:
 @primitive
 def loss_derivatives(
     first: ndarray, second: ndarray, loss: int, scores: ndarray, labels: ndarray, weights: ndarray
-) -> None:
+) -> tuple[ndarray, ndarray]:
     if loss == LOGISTIC:
         for i in range(len(scores)):
             probability = float32(1) / (float32(1) + exp(-scores[i]))
@@ -161,6 +159,7 @@ def loss_derivatives(
     else:
         for i in range(len(scores)):
             first[i], second[i] = (scores[i] - labels[i]) * weights[i], weights[i]
+    return first, second
 
 
 @primitive
@@ -231,15 +230,16 @@ def at_least(value: float, floor: float) -> float:
 
 
 @primitive
-def copy_unless(out: ndarray, condition: bool, vector: ndarray) -> None:
+def copy_unless(out: ndarray, condition: bool, vector: ndarray) -> ndarray:
     if not condition:
         for i in range(len(out)):
             out[i] = vector[i]
+    return out
 
 
 @primitive
-def all_done(solved: bool, error: float, iteration: int) -> bool:
-    return solved or error != error
+def any_left(solved: bool, error: float, iteration: int) -> bool:
+    return not solved and error == error
 
 
 @helper

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from cage_torch.device import Compute, full_precision
-from cage_torch.engine import bfgs, newton
+from cage_torch.engine import bfgs, fused, newton
 from cage_torch.engine.algebra import dot
 from cage_torch.engine.design import Design, Designs, Measure, Problems, Status, measure
 
@@ -65,10 +65,14 @@ def solve(problems: Problems, compute: Compute, *, exact: bool = False) -> Fits:
     with full_precision(compute.device), torch.inference_mode():
         tried = False
         if not exact:
-            penalised = (problems.penalty > 0).all(-1).expand(count).nonzero().squeeze(1)
-            tried = len(penalised) > 0
-            if tried:
-                run(_quick_solver(problems), penalised)
+            penalised = (problems.penalty > 0).all(-1).expand(count)
+            left = penalised.nonzero().squeeze(1)
+            tried = len(left) > 0
+            if tried and fused.covers(problems):
+                run(_Solver(fused.solve, torch.float32, bytes_each=fused.bytes_each(problems)), left)
+                left = (penalised & (fits.status != Status.CONVERGED)).nonzero().squeeze(1)
+            if len(left):
+                run(_quick_solver(problems), left)
         run(_Solver(newton.solve), (fits.status != Status.CONVERGED).nonzero().squeeze(1), resume=tried)
         run(_Solver(_with_ridge), (fits.status == Status.SEPARATED).nonzero().squeeze(1))
     return fits

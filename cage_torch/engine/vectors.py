@@ -1,8 +1,8 @@
 """The primitives that BFGS is written in, for a whole batch of problems in PyTorch.
 
 A number is [problems, 1, 1], a vector is a row [problems, 1, length], and a matrix is
-[problems, rows, length]. What is written to comes first.
-`kernels` has each primitive again, for one problem on one CPU core.
+[problems, rows, length]. What is written to comes first, and is returned.
+Each primitive is there again for one problem: in `kernels` for a CPU core, and in `tiles` for a GPU.
 """
 
 import torch
@@ -18,18 +18,10 @@ def filled(like: Tensor, value: Tensor) -> Tensor:
     return value.expand_as(like).clone()
 
 
-def blank_rows(like: Tensor, count: int) -> Tensor:
-    """An unwritten matrix whose rows are as long as `like`."""
-    return like.new_empty(count, len(like), like.shape[2]).transpose(0, 1)
-
-
-def row(matrix: Tensor, number: int) -> Tensor:
-    return matrix.narrow(1, number, 1)
-
-
-def blank_list(like: Tensor, count: int) -> Tensor:
-    """Room for `count` numbers."""
-    return like.new_empty(len(like), 1, count)
+def blank_history(matrix: Tensor, like: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """Room, in the memory of `matrix`'s device, for `count` rows as long as `like` and a number for each."""
+    rows = matrix.new_empty(count, len(like), like.shape[2]).transpose(0, 1)
+    return rows, matrix.new_empty(len(like), 1, count)
 
 
 def put(numbers: Tensor, place: int, value: Tensor) -> None:
@@ -45,46 +37,48 @@ def weighted_square(weights: Tensor, vector: Tensor) -> Tensor:
     return (weights * vector).mul_(vector).sum(2, keepdim=True)
 
 
-def multiply(out: Tensor, left: Tensor, right: Tensor) -> None:
-    torch.mul(left, right, out=out)
+def multiply(out: Tensor, left: Tensor, right: Tensor) -> Tensor:
+    return torch.mul(left, right, out=out)
 
 
-def add_product(out: Tensor, left: Tensor, right: Tensor) -> None:
+def add_product(out: Tensor, left: Tensor, right: Tensor) -> Tensor:
     """out += left·right, entry by entry."""
-    out.addcmul_(left, right)
+    return out.addcmul_(left, right)
 
 
-def add_multiple(out: Tensor, factor: Tensor, vector: Tensor) -> None:
+def add_multiple(out: Tensor, factor: Tensor, vector: Tensor) -> Tensor:
     """out += factor·vector."""
-    out.addcmul_(vector, factor)
+    return out.addcmul_(vector, factor)
 
 
-def assign(out: Tensor, base: Tensor, factor: Tensor, vector: Tensor) -> None:
-    """out = base + factor·vector, where `out` is neither."""
-    torch.addcmul(base, vector, factor, out=out)
+def write_row(matrix: Tensor, number: int, base: Tensor, factor: Tensor, vector: Tensor) -> Tensor:
+    """The row of this number = base + factor·vector."""
+    return torch.addcmul(base, vector, factor, out=matrix.narrow(1, number, 1))
 
 
-def project(out: Tensor, vector: Tensor, matrix: Tensor) -> None:
+def project(out: Tensor, vector: Tensor, matrix: Tensor) -> Tensor:
     """out = each row's inner product with `vector`."""
-    torch.bmm(vector, matrix.mT, out=out)
+    return torch.bmm(vector, matrix.mT, out=out)
 
 
-def combine(out: Tensor, amounts: Tensor, matrix: Tensor) -> None:
+def combine(out: Tensor, amounts: Tensor, matrix: Tensor) -> Tensor:
     """out = Σ amount·row."""
-    torch.bmm(amounts, matrix, out=out)
+    return torch.bmm(amounts, matrix, out=out)
 
 
-def add_low_rank(out: Tensor, vector: Tensor, matrix: Tensor, strengths: Tensor, count: int) -> None:
+def add_low_rank(out: Tensor, vector: Tensor, matrix: Tensor, strengths: Tensor, count: int) -> Tensor:
     """out += Σ strength·(row·vector)·row, over the first `count` rows."""
     if count:
         rows = matrix.narrow(1, 0, count)
         out.baddbmm_(torch.bmm(vector, rows.mT).mul_(strengths.narrow(2, 0, count)), rows)
+    return out
 
 
 def loss_derivatives(
     first: Tensor, second: Tensor, loss: Loss, scores: Tensor, labels: Tensor, weights: Tensor
-) -> None:
+) -> tuple[Tensor, Tensor]:
     loss.derivatives(first, second, scores, labels, weights)
+    return first, second
 
 
 def loss_curvature(
@@ -97,10 +91,10 @@ def at_least(value: Tensor, floor: Tensor) -> Tensor:
     return torch.maximum(value, floor)
 
 
-def copy_unless(out: Tensor, condition: Tensor, vector: Tensor) -> None:
-    torch.where(condition, out, vector, out=out)
+def copy_unless(out: Tensor, condition: Tensor, vector: Tensor) -> Tensor:
+    return torch.where(condition, out, vector, out=out)
 
 
-def all_done(solved: Tensor, error: Tensor, iteration: int) -> bool:
-    """Whether every problem is solved, or lost with an `error` of NaN."""
-    return is_checkpoint(iteration, solved.device, 8) and bool((solved | error.isnan()).all())
+def any_left(solved: Tensor, error: Tensor, iteration: int) -> bool:
+    """Whether some problem may be neither solved, nor lost with an `error` of NaN."""
+    return not is_checkpoint(iteration, solved.device, 8) or not (solved | error.isnan()).all()
