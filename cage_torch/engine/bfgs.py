@@ -26,12 +26,17 @@ TOLERANCE = 2.5e-4
 # counts with this margin, and may relax the bound from the penalty by at most this factor.
 STEP_MARGIN = 8.0
 MOST_RELAXATION = 30.0
+# If the step says that the optimum is reached while the bound is this far off, more iterations will not prove it.
+HOPELESS = 300.0
+# The inverse Hessian grows to at least this multiple of the scale that would have made its last step exact.
+EAGERNESS = 1.25
+# A penalty under this share of the null model's curvature is next to none, as one of 1 is on raw intensities.
+SLIGHT = 1e-3
 
 
 class Start(NamedTuple):
-    """What is known before the first step. All but `level` are [problems, features + 1]."""
+    """What is known before the first step. All are [problems, features + 1]."""
 
-    level: Tensor  # [problems, 1], the null model's intercept
     penalty: Tensor
     diagonal: Tensor  # of the null model's inverse Hessian
     error_weights: Tensor  # under which the gradient's sum of squares bounds the squared error, in tolerances
@@ -45,16 +50,31 @@ def start(design: Design) -> Start:
     # borrows the weakest feature's, and no floor exceeds a fraction of what the samples provide.
     floor = torch.minimum(penalty, information / 4)
     floor[:, -1] = floor[:, :-1].amin(1)
+    if not design.problems.standardise:
+        information = information * _stiffness(floor, information, design.problems.labels.shape[1])
     error_weights = floor.reciprocal_().mul_(floor.mean(1, keepdim=True) / TOLERANCE**2)
     coef = torch.nn.functional.pad(level, (penalty.shape[1] - 1, 0))
-    return Start(level, penalty, (information + penalty).reciprocal_(), error_weights, coef)
+    return Start(penalty, (information + penalty).reciprocal_(), error_weights, coef)
+
+
+def _stiffness(floor: Tensor, information: Tensor, samples: int) -> Tensor | float:
+    """Each feature's likely curvature at the optimum, in that of the least penalised one.
+
+    Under a slight penalty, the more features there are for each sample, the likelier the fit is to be
+    perfect. The loss is then flat in most directions, and the penalties set the curvature.
+    """
+    power, least = min(0.75, (floor.shape[1] / samples) ** 2), floor[:, -1:]
+    if power < 0.1:
+        return 1.0
+    return (floor / least).log_().mul_(power * (least < SLIGHT * information)).exp_()
 
 
 def solve(design: Design) -> tuple[Tensor, Tensor]:
     """Return standardised coefficients [problems, features + 1], and a `Status` for each."""
     begun = start(design)
-    rows = (each.unsqueeze(1) for each in (design.labels, design.weights, *begun))
-    coef, solved = minimise(design.problems.loss, design.matrix, *rows)
+    scores = begun.coef[:, -1:].expand_as(design.labels).clone()
+    rows = [each.unsqueeze(1) for each in (design.labels, design.weights, *begun, scores)]
+    coef, solved = minimise(design.problems.loss, design.matrix, *rows, MAX_ITERATIONS, MOST_RELAXATION)
     return coef.squeeze(1), status_of(solved.flatten())
 
 
@@ -78,23 +98,25 @@ def minimise(
     matrix: Tensor,
     labels: Tensor,
     weights: Tensor,
-    level: Tensor,
     penalty: Tensor,
     diagonal: Tensor,
     error_weights: Tensor,
     answer: Tensor,
+    scores: Tensor,
+    iterations: int,
+    relaxation: float,
 ) -> tuple[Tensor, Tensor]:
-    """Move `answer` from the null model to the optimum. Return it, and whether it got there."""
-    zero = 0 * level
+    """Move `answer`, whose `scores` are given, to the optimum. Return it, and whether it got there."""
+    zero = 0 * v.dot(answer, answer)
     one, minus = zero + 1, zero - 1
-    scores, movement = v.filled(labels, level), v.filled(labels, zero)
-    residual, curvature = v.filled(labels, zero), v.filled(labels, zero)
+    movement, residual, curvature = v.filled(labels, zero), v.filled(labels, zero), v.filled(labels, zero)
     coef, gradient = v.filled(answer, zero), v.filled(answer, zero)
     direction, previous = v.filled(answer, zero), v.filled(answer, zero)
     # The inverse Hessian is growth·(diagonal + Σ strength·row·rowᵀ), and growth rises as the loss flattens.
-    history, strengths = v.blank_history(matrix, answer, 2 * MAX_ITERATIONS)
-    growth, length, slope, solved = one, zero, zero, zero > 0
-    coef = v.copy_unless(coef, solved, answer)
+    history, strengths = v.blank_history(matrix, answer, 2 * iterations)
+    growth, length, slope = one, zero, zero
+    solved, finished = zero > 0, zero > 0
+    coef = v.copy_unless(coef, finished, answer)
 
     iteration, running = 0, True
     while running:
@@ -112,7 +134,7 @@ def minimise(
             left = v.dot(previous, gradient)
             drop, gain = last_slope - left, slope - left
             sy, yhy = length * drop, gain + drop
-            growth = v.at_least(sy / yhy, growth)
+            growth = v.at_least(EAGERNESS * length * last_slope / drop, growth)
             both = yhy + sy / growth
             mix = drop / both
             change = v.write_row(history, kept, direction, minus, previous)
@@ -128,10 +150,12 @@ def minimise(
 
         bound = v.weighted_square(error_weights, gradient)
         estimate = v.dot(direction, direction) * growth * growth
-        near = (estimate <= (TOLERANCE / STEP_MARGIN) ** 2) & (bound <= MOST_RELAXATION**2)
-        answer = v.copy_unless(answer, solved, coef)
-        solved = solved | near | (bound <= 1)
-        running = v.any_left(solved, bound, iteration) & (iteration + 1 < MAX_ITERATIONS)
+        near = estimate <= (TOLERANCE / STEP_MARGIN) ** 2
+        proven = (bound <= 1) | (near & (bound <= relaxation * relaxation))
+        answer = v.copy_unless(answer, finished, coef)
+        solved = solved | (proven & ~finished)
+        finished = finished | proven | (near & (bound > HOPELESS**2))
+        running = v.any_left(finished, bound, iteration) & (iteration + 1 < iterations)
         if running:
             movement = v.combine(movement, direction, matrix)
             bend = v.loss_curvature(loss, movement, curvature, scores, labels, weights)

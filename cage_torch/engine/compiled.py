@@ -19,9 +19,9 @@ import torch
 from numpy import float32, ndarray
 from torch import Tensor
 
-from cage_torch.engine import bfgs, kernels, losses
+from cage_torch.engine import bfgs, kernels, losses, single
 from cage_torch.engine.design import Design, Problems
-from cage_torch.engine.kernels import gather_rows, helper, measure_rows
+from cage_torch.engine.kernels import gather_rows, measure_rows
 from cage_torch.engine.moments import sd_of
 
 if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
@@ -29,7 +29,6 @@ if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
 
 # Entries of the designs that are worth a thread's start, and the most that it takes between interruptions.
 LEAST_WORK, MOST_WORK = 100_000, 20_000_000
-minimise: Any = helper(bfgs.minimise)
 
 
 def solve(design: Design) -> tuple[Tensor, Tensor]:
@@ -101,7 +100,7 @@ def _entry_points(*, stored: bool) -> dict[str, Any]:
             stacklevel=1,
         )
     # Numba's cache notices a change to this file, or to a closure's contents, but to no other file.
-    modules = bfgs, kernels, losses
+    modules = bfgs, kernels, losses, single
     sources = hashlib.sha256(b"".join(Path(str(each.__file__)).read_bytes() for each in modules)).hexdigest()
     stamp = int(sources[:15], 16)
 
@@ -118,7 +117,6 @@ def _entry_points(*, stored: bool) -> dict[str, Any]:
         owner: ndarray,
         centre: ndarray,
         inverse_scale: ndarray,
-        level: ndarray,
         penalty: ndarray,
         diagonal: ndarray,
         error_weights: ndarray,
@@ -141,11 +139,12 @@ def _entry_points(*, stored: bool) -> dict[str, Any]:
             for k in range(features + 1):
                 by_feature[0, k], by_feature[1, k] = penalty[n, k], diagonal[n, k]
                 by_feature[2, k], by_feature[3, k] = error_weights[n, k], coef[n, k]
-            vectors = by_feature[0], by_feature[1], by_feature[2], by_feature[3]
-            intercept = np.float64(level[n, 0])
-            answer, solved[n] = minimise(loss[owner[n]], matrix, by_sample[0], by_sample[1], intercept, *vectors)
+            for k in range(features + 1, by_feature.shape[1]):
+                by_feature[3, k] = 0  # A problem that was lost leaves NaN here.
+            vectors = by_sample[0], by_sample[1], by_feature[0], by_feature[1], by_feature[2]
+            solved[n] = single.solve(single.Problem(loss[owner[n]], features + 1, matrix, *vectors), by_feature[3])
             for k in range(features + 1):
-                coef[n, k] = answer[k]
+                coef[n, k] = by_feature[3, k]
         return stamp
 
     def measure_each(

@@ -18,8 +18,8 @@ from cage_torch.engine.losses import Logistic, SquaredError
 SWITCH = "CAGE_TORCH_KERNEL"
 # Longer vectors would not fit in registers, and places in the table have 32 bits.
 MOST_FEATURES, MOST_SAMPLES, MOST_ENTRIES = 255, 2048, 2**31 - 1
-# The check cannot relax the gradient's bound as BFGS does, and rounds differently. So the kernel aims lower.
-STRICTNESS = 2 * bfgs.MOST_RELAXATION**2
+# The check rounds differently, so the kernel aims at a squared error this many times smaller.
+STRICTNESS = 4.0
 # Where the kernel could not be built or launched, so that it is tried, and reported, once.
 _failed_on: set[torch.device] = set()
 

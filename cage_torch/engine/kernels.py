@@ -151,9 +151,11 @@ def loss_derivatives(
 ) -> tuple[ndarray, ndarray]:
     if loss == LOGISTIC:
         for i in range(len(scores)):
-            probability = float32(1) / (float32(1) + exp(-scores[i]))
-            first[i] = (probability - labels[i]) * weights[i]
-            second[i] = probability * (float32(1) - probability) * weights[i]
+            # The chance of the wrong class keeps its digits however small it is, as a slight penalty needs.
+            sign = float32(1) - float32(2) * labels[i]
+            wrong = float32(1) / (float32(1) + exp(-sign * scores[i]))
+            first[i] = sign * wrong * weights[i]
+            second[i] = wrong * (float32(1) - wrong) * weights[i]
     elif loss == COX:
         _cox_derivatives(first, second, scores, labels, weights)
     else:
@@ -238,8 +240,8 @@ def copy_unless(out: ndarray, condition: bool, vector: ndarray) -> ndarray:
 
 
 @primitive
-def any_left(solved: bool, error: float, iteration: int) -> bool:
-    return not solved and error == error
+def any_left(finished: bool, error: float, iteration: int) -> bool:
+    return not finished and error == error
 
 
 @helper
@@ -282,9 +284,12 @@ def gather_rows(
     out: ndarray, table: ndarray, rows: ndarray, columns: ndarray, samples: int, centre: ndarray, inverse_scale: ndarray
 ) -> None:
     """Standardise these rows into `out`, in the table's precision. A missing value becomes zero."""
-    values, moments = np.empty(samples, table.dtype), np.empty(2, table.dtype)
+    taken, moments = np.empty(samples, table.dtype), np.empty(2, table.dtype)
     for k in range(len(rows)):
-        _take(values, table[rows[k]], columns)
+        values = table[rows[k]]
+        if len(columns):
+            _take(taken, values, columns)
+            values = taken
         moments[0], moments[1] = centre[k], inverse_scale[k]
         shift, factor, standard = moments[0], moments[1], out[k]
         for i in range(samples):

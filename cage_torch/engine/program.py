@@ -17,6 +17,8 @@ def _over_tiles() -> triton.JITFunction:
 
 
 minimise = _over_tiles()
+# The check that follows sees only the gradient, so only the gradient may stop the kernel.
+ITERATIONS, NO_RELAXATION = tl.constexpr(bfgs.MAX_ITERATIONS), tl.constexpr(1.0)
 
 
 # Or Triton would compile again for a size of one, and for a multiple of sixteen.
@@ -30,7 +32,6 @@ def solve_each(
     owner,
     centre,
     inverse_scale,
-    level,
     penalty,
     diagonal,
     error_weights,
@@ -59,16 +60,19 @@ def solve_each(
         by_sample=room,
         history=room + SAMPLES,
     )
+    by_sample = _padded(labels + of_set, samples, SAMPLES)
     answer, _ = minimise(
         loss,
         matrix,
-        _padded(labels + of_set, samples, SAMPLES),
+        by_sample,
         _padded(weights + of_set, samples, SAMPLES),
-        tl.load(level + problem),
         _padded(penalty + of_coef, features + 1, FEATURES),
         _padded(diagonal + of_coef, features + 1, FEATURES),
         _padded(error_weights + of_coef, features + 1, FEATURES),
         _padded(coef + of_coef, features + 1, FEATURES),
+        tiles.filled(by_sample, tl.load(coef + of_coef + features)),
+        ITERATIONS,
+        NO_RELAXATION,
     )
     places = tl.arange(0, FEATURES)
     tl.debug_barrier()

@@ -175,5 +175,5 @@ def copy_unless(out: tensor, condition: tensor, vector: tensor) -> tensor:
 
 
 @triton.jit
-def any_left(solved: tensor, error: tensor, iteration: tensor) -> tensor:
-    return (solved == 0) & (error == error)
+def any_left(finished: tensor, error: tensor, iteration: tensor) -> tensor:
+    return ~finished & (error == error)

@@ -95,6 +95,6 @@ def copy_unless(out: Tensor, condition: Tensor, vector: Tensor) -> Tensor:
     return torch.where(condition, out, vector, out=out)
 
 
-def any_left(solved: Tensor, error: Tensor, iteration: int) -> bool:
-    """Whether some problem may be neither solved, nor lost with an `error` of NaN."""
-    return not is_checkpoint(iteration, solved.device, 8) or not (solved | error.isnan()).all()
+def any_left(finished: Tensor, error: Tensor, iteration: int) -> bool:
+    """Whether some problem may be neither finished, nor lost with an `error` of NaN."""
+    return not is_checkpoint(iteration, finished.device, 8) or not (finished | error.isnan()).all()
