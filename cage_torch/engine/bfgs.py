@@ -26,8 +26,9 @@ TOLERANCE = 2.5e-4
 # counts with this margin, and may relax the bound from the penalty by at most this factor.
 STEP_MARGIN = 8.0
 MOST_RELAXATION = 30.0
-# If the step says that the optimum is reached while the bound is this far off, more iterations will not prove it.
-HOPELESS = 300.0
+# If the step says that the optimum is reached while the bound is this far off, after this many
+# iterations, more of them will not prove it.
+HOPELESS, PATIENCE = 300.0, 10
 # The inverse Hessian grows to at least this multiple of the scale that would have made its last step exact.
 EAGERNESS = 1.25
 # A penalty under this share of the null model's curvature is next to none, as one of 1 is on raw intensities.
@@ -154,7 +155,7 @@ def minimise(
         proven = (bound <= 1) | (near & (bound <= relaxation * relaxation))
         answer = v.copy_unless(answer, finished, coef)
         solved = solved | (proven & ~finished)
-        finished = finished | proven | (near & (bound > HOPELESS**2))
+        finished = finished | proven | (near & (bound > HOPELESS**2) & (iteration >= PATIENCE))
         running = v.any_left(finished, bound, iteration) & (iteration + 1 < iterations)
         if running:
             movement = v.combine(movement, direction, matrix)

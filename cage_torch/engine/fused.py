@@ -93,6 +93,7 @@ def arguments(design: Design, begun: bfgs.Start) -> dict[str, Any]:
         "FEATURES": padded_features,
         "SAMPLES": padded_samples,
         "num_warps": 8 if padded_features > 128 or padded_samples > 512 else 4,
+        "maxnreg": 255,  # Or the assembler may spill to fit one more block on a multiprocessor.
         # Fused products would let threads round one sum differently, and so disagree on when to stop.
         "enable_fp_fusion": False,
     }

@@ -117,15 +117,20 @@ def combine(out: ndarray, amounts: ndarray, matrix: ndarray) -> ndarray:
 
 @primitive
 def add_low_rank(out: ndarray, vector: ndarray, matrix: ndarray, strengths: ndarray, count: int) -> ndarray:
-    for k in range(0, count, 2):
-        first, second = matrix[k], matrix[k + 1]
-        a = b = float32(0)
+    for k in range(0, count, 4):
+        # Rows come in pairs. An odd pair at the end is read twice, and counted once.
+        j, counted = min(k + 2, count - 2), float32(k + 2 < count)
+        first, second, third, fourth = matrix[k], matrix[k + 1], matrix[j], matrix[j + 1]
+        a = b = c = d = float32(0)
         for i in range(len(vector)):
             a += first[i] * vector[i]
             b += second[i] * vector[i]
+            c += third[i] * vector[i]
+            d += fourth[i] * vector[i]
         a, b = a * strengths[k], b * strengths[k + 1]
+        c, d = c * strengths[j] * counted, d * strengths[j + 1] * counted
         for i in range(len(out)):
-            out[i] += a * first[i] + b * second[i]
+            out[i] += a * first[i] + b * second[i] + c * third[i] + d * fourth[i]
     return out
 
 
