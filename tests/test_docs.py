@@ -50,6 +50,7 @@ def test_every_setting_is_documented():
         settings.DataSettings,
         settings.ValidationSettings,
         settings.Plan,
+        settings.Decision,
         settings.PredictSettings,
     )
     words = set(

@@ -7,12 +7,13 @@ import pandas as pd
 
 from cage_torch.learners.baselines import NO_GENES, TECHNICAL_ONLY
 from cage_torch.learners.learner import Entry, Role
-from cage_torch.outcomes.outcome import Outcome
+from cage_torch.outcomes.outcome import Metric, Outcome
 from cage_torch.significance import LEVEL
 from cage_torch.study.result import Study
 from cage_torch.wording import Listing
 
 TOP_GENES = 15
+SHARE = Metric("")
 
 
 class Cell(NamedTuple):
@@ -23,12 +24,12 @@ class Cell(NamedTuple):
         return f"{self.value} {self.uncertainty}".strip()
 
 
-def with_interval(row: Mapping[Any, Any], column: str = "estimate", style: str = ".2f") -> Cell:
-    if pd.isna(row[column]):
-        return Cell("undefined")
-    between = " to " if "+" in style or row["low"] < 0 else "–"
-    interval = f"({row['low']:{style}}{between}{row['high']:{style}})" if row["low"] < row["high"] else ""
-    return Cell(format(row[column], style), interval)
+def with_interval(
+    row: Mapping[Any, Any], column: str = "estimate", metric: Metric = SHARE, decimals: int = 2, sign: str = ""
+) -> Cell:
+    value, low, high = (metric.spell(row[name], decimals, sign) for name in (column, "low", "high"))
+    between = " to " if sign or row["low"] < 0 else "–"
+    return Cell(value, f"({low}{between}{high})" if row["low"] < row["high"] else "")
 
 
 def with_sd(row: Mapping[Any, Any]) -> Cell:
@@ -46,11 +47,16 @@ def estimates_table(
         return {Role.INTERNAL: 1, Role.RIVAL: 2, Role.BASELINE: 3}.get(entry.role, 0), list(entry.setting.values())
 
     every = {**outcome.metrics, **outcome.derived_metrics}
-    metrics = {name: metric.title for name, metric in every.items() if metric.brief or not sd}
+    metrics = {name: metric for name, metric in every.items() if metric.brief or not sd}
     ordered, rows = sorted(entries, key=place), []
     for entry in ordered:
         found = entry.rows(estimates).set_index("metric").to_dict("index")
-        rows.append({title: (with_sd if sd else with_interval)(found[name]) for name, title in metrics.items()})
+        rows.append(
+            {
+                metric.title: with_sd(found[name]) if sd else with_interval(found[name], metric=metric)
+                for name, metric in metrics.items()
+            }
+        )
     return pd.DataFrame(rows, [entry.title for entry in ordered])
 
 
@@ -59,13 +65,15 @@ def comparisons_listing(study: Study) -> Listing | None:
     others = [entry for entry in study.entries if entry.role in (Role.RIVAL, Role.BASELINE)]
     if all(entry in (NO_GENES, TECHNICAL_ONLY) for entry in others):
         return None
+    if study.cohort.tied_batches:  # Against these, the batch would earn the credit.
+        others = [entry for entry in others if entry not in (NO_GENES, TECHNICAL_ONLY)]
     rows = []
     for entry in others:
         row = {"Against": entry.title}
         for found in study.comparisons[study.comparisons["rival"] == entry.name].to_dict("records"):
             metric = study.outcome.metrics[found["metric"]]
             row[f"{metric.title} {'lower' if metric.is_loss else 'higher'} by"] = str(
-                with_interval(found, "advantage", "+.3f")
+                with_interval(found, "advantage", metric, decimals=3, sign="+")
             )
         rows.append(row)
     reading = (
@@ -108,7 +116,8 @@ def genes_listing(study: Study) -> Listing | None:
         if study.verdict.better_than_chance
         else "The model was not shown to beat chance, so this list may be noise.",
         f"A tick marks a gene that passes on its own, at a false discovery rate of {LEVEL:.0%}; {passing:,} of all "
-        f"{len(study.genes):,} do. Direction is that of its expression.",
+        f"{len(study.genes):,} do. That allows for the same things as the test does. Direction is that of its "
+        f"expression.",
         "Contribution is a gene's share of all the genes' effects. Stability is how often it was among the top 50 as "
         "the training set changed; that can be high by chance.",
         study.account.gene_caveat,

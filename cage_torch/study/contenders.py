@@ -15,8 +15,13 @@ from cage_torch.study.technical import Technical
 
 
 def require_suitable(experiment: Experiment, rivals: Sequence[Experiment], dataset: Dataset, plan: Plan) -> None:
-    names, recommended = dataset.outcome.stratum_names, option("experiment", "classify")
+    names, recommended = dataset.outcome.stratum_names, option("experiment", dataset.outcome.experiment)
     for each in (experiment, *rivals):
+        if not each.takes_any_outcome and not isinstance(dataset.outcome, each.outcome_type):
+            raise InputError(
+                f"The rival {each.name} predicts another kind of outcome than {dataset.outcome.subject}. Use "
+                f"{option('compare', ['elastic_net'])}."
+            )
         if each.two_classes_only and len(names) > 2:
             who = "This experiment" if each is experiment else f"The rival {each.name}"
             raise InputError(
@@ -58,7 +63,8 @@ def assemble(
     if reference is not None:
         contenders.append(reference)
     if technical is not None:
-        contenders.append(Contender(TECHNICAL_ONLY, Guided(1, 1, use_genes=False), own_features=technical.features))
+        features = technical.features.to_numpy()
+        contenders.append(Contender(TECHNICAL_ONLY, Guided(1, 1, use_genes=False), own_features=features))
     contenders.append(Contender(NO_GENES, NullModel(experiment.null_details)))
 
     names = [entry.name for each in contenders for entry in (each.entry, each.variant) if entry is not None]

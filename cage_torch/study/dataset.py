@@ -27,7 +27,7 @@ class Parts(NamedTuple):
     """Where each sample of a stacked cohort came from."""
 
     validation: np.ndarray  # whether it is only to be tested on
-    source: np.ndarray  # the number of its file
+    source: np.ndarray  # the number of its file, or of its part of one
     ids: pd.Index  # as that file has it, so they may repeat
 
     @classmethod
@@ -120,9 +120,9 @@ def define_dataset(
     cohort, patient_names = _find_columns(cohort, question.patient)
     cohort, batch_names = _find_columns(cohort, question.batch)
     cohort, cohort_names = _find_columns(cohort, question.cohort)
-    if outcome.label in (*covariates, *batch_names, *cohort_names):
-        raise InputError(f"'{outcome.label}' is the label, so it cannot be a covariate, a batch or the cohort too.")
-    others = cohort.samples.drop(columns=[outcome.label, *cohort_names], errors="ignore")
+    for name in set(outcome.columns) & {*covariates, *batch_names, *cohort_names}:
+        raise InputError(f"'{name}' is the label, so it cannot be a covariate, a batch or the cohort too.")
+    others = cohort.samples.drop(columns=[*outcome.columns, *cohort_names], errors="ignore")
     if question.patient is None:
         patient_names = patient_columns(others)
     if question.batch is None:
@@ -134,8 +134,9 @@ def define_dataset(
     keep = keep & ~empty
     cohort, targets, validation = cohort.take_samples(keep), targets[keep], parts.validation[keep]
     if parts.validation.any() and not validation.any():
-        raise InputError("No validation sample has a label of the classes that are studied.")
+        raise InputError(f"No validation sample has a label of the {outcome.words.strata} that are studied.")
 
+    cohort = cohort.noting(*_unknown_notes(cohort, [*group_names, *patient_names]))
     named = {name: cohort.samples[name] for name in patient_names}
     guess = question.patient is None or bool(patient_names)
     sources = parts.source[keep]
@@ -148,14 +149,20 @@ def define_dataset(
     patients, groups = join(found.numbers[keep]), join(groups[keep])
 
     outcome.require_enough(targets[~validation], groups[~validation], cohort.samples.index[~validation])
-    require_no_restatement(cohort, outcome.strata(targets), outcome.label)
+    outcome = outcome.on_training(targets[~validation], question)
+    if validation.any():
+        cohort = cohort.noting(*outcome.caveats(targets[validation]))
+    for name, recorded in zip(outcome.columns, outcome.recorded(targets), strict=False):
+        require_no_restatement(cohort, recorded, name)
     cohorts = Cohorts.of(cohort.samples[cohort_names[0]] if cohort_names else None, validation, outcome.strata(targets))
     associations = Associations(
         outcome.contrasts(targets), cohorts.numbers if cohorts.names else validation.astype(int)
     )
     batches = find_batches(cohort.samples, batch_names, groups, associations)
+    if question.batch is not None and (idle := [name for name in batch_names if name not in batches.levels]):
+        cohort = cohort.noting(f"Did not use {some(idle)} as a batch: it has one value, or no two patients share one.")
     encoding = learn_encoding(cohort.samples.loc[~validation, covariates], categorical=list(batches.levels))
-    accounted_for = [outcome.label, *covariates, *patient_names, *cohort_names, *batches.tied]
+    accounted_for = [*outcome.columns, *covariates, *patient_names, *cohort_names, *batches.tied]
     return Dataset(
         cohort=cohort,
         question=question,
@@ -190,6 +197,15 @@ def _find_columns(cohort: Cohort, wanted: object) -> tuple[Cohort, list[str]]:
             cohort, name = cohort.with_column(each, "column")
             names.append(name)
     return cohort, list(dict.fromkeys(names))
+
+
+def _unknown_notes(cohort: Cohort, columns: list[str]) -> list[str]:
+    notes = []
+    for name in columns:
+        ids = cohort.samples.index[as_categories(cohort.samples[name]).isna()]
+        if len(ids):
+            notes.append(f"{len(ids):,} samples have no '{name}', so it joins them to no other: {some(ids, 5)}.")
+    return notes
 
 
 def _keep_validation_apart(cohort: Cohort, validation: np.ndarray, groups: np.ndarray) -> tuple[Cohort, np.ndarray]:

@@ -15,13 +15,12 @@ from cage_torch.study.held_out import HeldOut
 
 DRAWS = 400
 # A bootstrap of predictions sees each patient only as a test case. Where patients also train the models
-# that judge the others, the variance is about doubled, and more for models that select genes. This factor
-# brings the coverage in scripts/simulate.py to 95%.
-REUSE = 3
+# that judge the others, the variance is about doubled. scripts/simulate.py checks the coverage.
+REUSE = 2.1
 
 
 class Estimate(NamedTuple):
-    estimate: float  # the mean over splits
+    estimate: float
     sd: float  # over splits
     low: float = np.nan
     high: float = np.nan
@@ -36,7 +35,8 @@ class Resampled(NamedTuple):
     """One model's metrics."""
 
     by_split: dict[str, np.ndarray]
-    by_draw: dict[str, np.ndarray]  # the mean over splits, in each bootstrap draw
+    overall: dict[str, float]  # the mean over splits, or else the figure of all splits together
+    by_draw: dict[str, np.ndarray]  # the same, in each bootstrap draw
 
 
 class Bootstrap:
@@ -56,11 +56,7 @@ class Bootstrap:
         for name, metric in outcome.metrics.items():
             if np.ptp(tested.batch) > 0 and not metric.is_loss:
                 self.sizes[name] = max(1.0, self.sizes[name] * within)
-        self.inflation = 1.0
-        if len(set(tested.split)) > 1:
-            self.inflation = REUSE**0.5
-            # In small cohorts its bootstrap is too narrow even so, and Wilson's interval must serve.
-            self.sizes[outcome.ranking] /= 2
+        self.inflation = REUSE**0.5 if len(set(tested.split)) > 1 else 1.0
 
     def resample(self, held_out: HeldOut) -> Resampled:
         scored = []
@@ -70,16 +66,25 @@ class Bootstrap:
             scored.append(outcome.score(split.predicted[None], split.targets, weights, split.batch))
         stacked = {name: np.stack([each[name] for each in scored]) for name in self.outcome.metrics}
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-            by_draw = {name: np.nanmean(values[:, 1:], 0) for name, values in stacked.items()}
-        return Resampled({name: values[:, 0] for name, values in stacked.items()}, by_draw)
+            overall = {name: np.nanmean(values, 0) for name, values in stacked.items()}
+        weights = self.weights[:, self.patients.searchsorted(held_out.patient)]
+        overall |= self.outcome.pooled_score(held_out.predicted[None], held_out.targets, weights, held_out.batch)
+        return Resampled(
+            by_split={name: values[:, 0] for name, values in stacked.items()},
+            overall={name: values[0] for name, values in overall.items()},
+            by_draw={name: values[1:] for name, values in overall.items()},
+        )
 
     def estimate(self, model: Resampled, name: str, *, constant: bool = False) -> Estimate:
         """One metric. A `constant` model gives everyone one prediction, so it has no mistakes left to show."""
         found, metric = Estimate.of(model.by_split[name]), self.outcome.metrics[name]
+        found = found._replace(estimate=model.overall[name])
         mean, size, half_width = found.estimate, self.sizes[name], self._half_width(model.by_draw[name], name)
         if np.isnan(mean):
             return found
-        if metric.is_loss:
+        if metric.scale == "explained":
+            high, low = (1 - each for each in _loss_interval(1 - mean, half_width, 0))
+        elif metric.is_loss or metric.scale == "ratio":
             low, high = _loss_interval(mean, half_width, 0 if constant else metric.unseen_error / size)
         elif constant and half_width < 1e-11:
             low, high = mean, mean
@@ -91,12 +96,16 @@ class Bootstrap:
         """By how much `model` is the better in one metric."""
         sign = _direction(self.outcome.metrics[name])
         found = Estimate.of(sign * (model.by_split[name] - other.by_split[name]))
+        found = found._replace(estimate=sign * (model.overall[name] - other.overall[name]))
         half_width = self._half_width(model.by_draw[name] - other.by_draw[name], name)
+        if not self.outcome.metrics[name].is_loss:  # Two models that make no mistake here may yet differ.
+            half_width = max(half_width, 1 / self.sizes[name])
+            return found._replace(low=max(found.estimate - half_width, -1), high=min(found.estimate + half_width, 1))
         return found._replace(low=found.estimate - half_width, high=found.estimate + half_width)
 
     def _half_width(self, draws: np.ndarray, name: str) -> float:
         standard_error = np.std(draws) * self.inflation
-        return float(NORMAL_QUANTILE * (1 + 2 / self.sizes[name]) * standard_error)
+        return float(NORMAL_QUANTILE * (1 + 1 / self.sizes[name]) * standard_error)
 
 
 def _direction(metric: Metric) -> int:
@@ -111,8 +120,13 @@ def _loss_interval(mean: float, half_width: float, unseen: float) -> tuple[float
 
 
 def _share_interval(mean: float, half_width: float, size: float) -> tuple[float, float]:
-    """A bootstrap of few or no errors is too narrow. Wilson's interval is not, so take the wider."""
+    """Wilson's interval, for as many coin tosses as would be this uncertain.
+
+    A bootstrap of few or no errors is too sure of itself, so they are never more than `size`.
+    """
     z = NORMAL_QUANTILE
+    if 0 < mean < 1 and half_width > 0:
+        size = min(size, mean * (1 - mean) * (z / half_width) ** 2)
     middle = (mean + z**2 / (2 * size)) / (1 + z**2 / size)
-    wilson = z * np.sqrt(mean * (1 - mean) / size + z**2 / (4 * size**2)) / (1 + z**2 / size)
-    return max(0, min(mean - half_width, middle - wilson)), min(1, max(mean + half_width, middle + wilson))
+    half_width = z * np.sqrt(mean * (1 - mean) / size + z**2 / (4 * size**2)) / (1 + z**2 / size)
+    return max(0, min(mean, middle - half_width)), min(1, max(mean, middle + half_width))

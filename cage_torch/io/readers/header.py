@@ -46,7 +46,10 @@ def find_header(rows: Rows) -> Header | None:
     if place - 1 in places and _is_commented_header(rows[place - 1], rows[place]):
         place -= 1
     names = _names(rows[place], [row for row in rows[place + 1 :] if len(row) == width], width)
-    above = [rows[each] for each in plain if each < place and len(rows[each]) == len(names) > 3]
+    labelled = [
+        each for each in range(place) if filled[each] > 2 and key(rows[each][0]) in vocabulary.SAMPLE_ANNOTATION
+    ]
+    above = [rows[each] for each in sorted({*plain, *labelled}) if each < place and len(rows[each]) == len(names) > 3]
     return Header(names, place + 1, above)
 
 
@@ -65,7 +68,9 @@ def _names(row: list[str], body: Rows, width: int) -> list[str]:
     # R leaves out the cell above its row names. A header that names its gene column is not R's doing.
     names_genes = key(names[0]) in vocabulary.GENE_ID and body and kinds(body[0][:2]).tolist() == [-1, 1]
     if any(row[-1].strip() for row in body) and not names_genes:
-        if len(names) == width and names[0] and not names[-1]:
+        # Saved again by a spreadsheet, R's header ends in an empty cell. So does one beside a column of remarks.
+        is_remarks = key(names[0]) in vocabulary.ANY_ID or not all(row[-1].strip() for row in body)
+        if len(names) == width and names[0] and not names[-1] and not is_remarks:
             names.pop()
         names = [""] * (width - len(names)) + names
     return names + [""] * (width - len(names))

@@ -3,6 +3,7 @@
 import pandas as pd
 
 from cage_torch.learners.experiment import Results
+from cage_torch.learners.panel.sizes import LARGEST_TRIED
 from cage_torch.wording import Listing, series
 
 
@@ -38,7 +39,14 @@ def formula_listing(results: Results) -> Listing:
     if first["category"].notna().any():
         steps.append("A category is 1 if it applies, and else 0")
     steps.append("The score is the intercept plus each coefficient times its value")
-    if len(classes) == 1:
+    levels = {kind: part.set_index("term")["level"].map(_number) for kind, part in formula.groupby("kind")}
+    if "margin" in levels:
+        steps.append(f"That is the prediction, and its interval is ± {levels['margin'].iloc[0]}")
+    elif "hazard" in levels:
+        hazards = series([f"{level} for {term}" for term, level in levels["hazard"].items()])
+        steps.append(f"Risk is low below {levels['risk_cut']['low']}, and high above {levels['risk_cut']['high']}")
+        steps.append(f"The chance of surviving is exp(−H × exp(score)), where H is {hazards}")
+    elif len(classes) == 1:
         steps.append(f"The probability of {classes[0]} is 1 / (1 + exp(−score))")
     else:
         steps.append("Each class has its own score, and its probability is its share of all their exp(score)")
@@ -48,10 +56,12 @@ def formula_listing(results: Results) -> Listing:
 def genes_listing(results: Results) -> Listing:
     genes, stand_ins = results.tables["genes"].set_index("gene").loc[panel_genes(results)], results.tables["stand_ins"]
     named = stand_ins["stand_in"].map(str) + stand_ins["correlation"].map(" ({:.2f})".format).map(str)
+    chosen = "Chosen in" if len(genes) <= LARGEST_TRIED else f"Among the top {LARGEST_TRIED} in"
     rows = {
         "Gene": genes.index,
+        **({"Symbol": genes["symbol"].fillna("")} if "symbol" in genes else {}),
         "Direction": genes["direction"].fillna(""),
-        "Chosen in": genes["stability"].map("{:.0%} of splits".format).where(genes["splits"] > 1, "one fit only"),
+        chosen: genes["stability"].map("{:.0%} of splits".format).where(genes["splits"] > 1, "one fit only"),
         "Nearest stand-ins (correlation)": [", ".join(named[stand_ins["gene"] == gene]) for gene in genes.index],
     }
     reading = (
