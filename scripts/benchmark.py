@@ -10,6 +10,8 @@ from cage_torch.device import Compute
 
 SECTIONS = (
     "engine",
+    "raw",
+    "gpu",
     "study",
     "reading",
     "cage",

@@ -11,14 +11,15 @@ import torch
 from conftest import ROOT, python
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.special import expit
 
 from cage_torch import fit_logistic
-from cage_torch.engine import design
+from cage_torch.engine import bfgs, design
 
 numba = pytest.importorskip("numba")
 from numba.core.caching import UserProvidedCacheLocator  # noqa: E402
 
-from cage_torch.engine import compiled, kernels  # noqa: E402
+from cage_torch.engine import compiled, kernels, single  # noqa: E402
 
 FIT = (
     "import sys, numpy as np; from cage_torch import fit_logistic\n"
@@ -116,3 +117,49 @@ def test_a_damaged_cache_costs_only_time(tmp_path):
         (folder / index.name).touch()
     done = python("-c", FIT, cwd=ROOT, env=os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")})
     assert done.stdout == expected and done.stderr.count("Set NUMBA_CACHE_DIR") == 1
+
+
+def intensities(rng, samples, genes):
+    logs = rng.normal(size=(samples, genes)) * 0.5 + rng.normal(size=(samples, 1)) * 0.2
+    return np.exp(logs + rng.uniform(4, 8, genes)).astype(np.float32), logs[:, 0] + rng.normal(size=samples) > 0
+
+
+@pytest.mark.parametrize(("samples", "size"), [(200, 10), (40, 60)], ids=["overlapping", "separable"])
+def test_raw_intensities_are_solved_without_newtons_method(samples, size, rng, monkeypatch):
+    X, y = intensities(rng, samples + 50, 300)
+    subsets = np.stack([rng.choice(300, size, replace=False) for _ in range(20)])
+    exact = fit_logistic(X[:samples], y[:samples], subsets, exact=True, device="cpu")
+    monkeypatch.setattr("cage_torch.engine.newton.solve", None)
+    quick = fit_logistic(X[:samples], y[:samples], subsets, device="cpu")
+    said = [expit(np.einsum("spg,pg->sp", X[:, subsets], fits.coef) + fits.intercept) for fits in (quick, exact)]
+    assert np.abs(said[0] - said[1]).max() < 1e-3
+
+
+@pytest.mark.parametrize("gap", [0, 1e-3, 1e-2, 1e-1])
+def test_nearly_equal_genes_under_a_slight_penalty_get_their_exact_shares(gap, rng):
+    """The loss is almost flat along their difference, so a small gradient proves nothing."""
+    X, y = intensities(rng, 150, 40)
+    X[:, 20:] = X[:, :20] * (1 + gap * rng.normal(size=(150, 20)))
+    subsets = (np.arange(20)[:, None] + [0, 20, 1, 2]) % 40
+    quick, exact = (fit_logistic(X, y, subsets, exact=each, device="cpu").coef for each in (False, True))
+    assert np.linalg.norm((quick - exact) * X.std(0)[subsets], axis=1).max() < bfgs.TOLERANCE
+
+
+def test_a_lost_problem_leaves_the_next_on_its_thread_alone(batch):
+    X, y, subsets = batch
+    labels = np.stack([np.ones_like(y), y])
+    after, alone = (fit_logistic(X, labels[start:], subsets[start:2], device="cpu").coef[-1] for start in (0, 1))
+    np.testing.assert_array_equal(after, alone)
+
+
+@pytest.mark.parametrize("case", ["apart", "sorted", "mislabelled", "a class that it skips"])
+def test_a_rehearsal_on_a_few_samples_leaves_the_answer_alone(case, rng, monkeypatch):
+    y = {"sorted": np.arange(1700) < 600, "a class that it skips": np.arange(1700) % 64 == 9}.get(case)
+    y = rng.random(1700) < 0.5 if y is None else y
+    X = rng.normal(size=(1700, 100)) + y[:, None]
+    if case == "mislabelled":
+        y[9::128] ^= True
+    assert X.size > single.LEAST_REHEARSED
+    exact = fit_logistic(X, y, [range(100)], exact=True, device="cpu")
+    monkeypatch.setattr("cage_torch.engine.newton.solve", None)
+    np.testing.assert_allclose(fit_logistic(X, y, [range(100)], device="cpu").coef, exact.coef, atol=bfgs.TOLERANCE)

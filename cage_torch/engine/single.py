@@ -17,8 +17,8 @@ minimise: Any = helper(bfgs.minimise)
 MAX_ITERATIONS = 400
 # A design of this many entries outgrows the cache, so a rehearsal on every eighth sample costs little.
 LEAST_REHEARSED, REHEARSAL_STRIDE, REHEARSAL_ITERATIONS = 160_000, 8, 12
-# The rehearsal's answer is used if it leaves at most this share of the null model's residuals.
-MOST_LEFT = 0.02
+# It takes place at this `_signal`, and counts if it leaves at most this share of the null model's residuals.
+LEAST_SIGNAL, MOST_LEFT = 2.0, 0.02
 # Taken off the Hessian's diagonal, as a share of it. It outweighs rounding, so a doubtful Hessian fails to factor.
 DOUBT = 1e-4
 
@@ -71,8 +71,10 @@ def _rehearse(problem: Problem, coef: ndarray, scores: ndarray) -> None:
     If their answer suits all the samples, this writes it to `coef`, `scores` and the problem's diagonal.
     """
     few = _every_few(problem)
-    guess = coef.copy()
-    _descend(few, guess, _null_scores(few, guess), REHEARSAL_ITERATIONS)
+    guess, few_scores = coef.copy(), _null_scores(few, coef)
+    if not _signal(few, few_scores) >= LEAST_SIGNAL:
+        return
+    _descend(few, guess, few_scores, REHEARSAL_ITERATIONS)
     guessed_scores = v.combine(np.empty_like(scores), guess, problem.matrix)
     before, _ = _residual_and_information(problem, scores)
     after, information = _residual_and_information(problem, guessed_scores)
@@ -81,6 +83,14 @@ def _rehearse(problem: Problem, coef: ndarray, scores: ndarray) -> None:
         v.copy_unless(scores, False, guessed_scores)
         for k in range(problem.size):
             problem.diagonal[k] = 1 / (information + problem.penalty[k])
+
+
+@helper
+def _signal(problem: Problem, null_scores: ndarray) -> float:
+    """The sum of the features' squared correlations with the labels, beyond what chance gives."""
+    residual, _ = _derivatives(problem, null_scores)
+    gradient = v.project(np.zeros_like(problem.penalty), residual, problem.matrix)
+    return (v.dot(gradient, gradient) / v.dot(residual, residual) - problem.size) / len(residual)
 
 
 @helper
