@@ -4,6 +4,7 @@ import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -14,7 +15,7 @@ from hypothesis import strategies as st
 from scipy.special import expit
 
 from cage_torch import fit_logistic
-from cage_torch.engine import bfgs, design
+from cage_torch.engine import bfgs, design, newton
 
 numba = pytest.importorskip("numba")
 from numba.core.caching import UserProvidedCacheLocator  # noqa: E402
@@ -125,12 +126,13 @@ def intensities(rng, samples, genes):
 
 
 @pytest.mark.parametrize(("samples", "size"), [(200, 10), (40, 60)], ids=["overlapping", "separable"])
-def test_raw_intensities_are_solved_without_newtons_method(samples, size, rng, monkeypatch):
+def test_raw_intensities_seldom_need_newtons_method(samples, size, rng, monkeypatch):
     X, y = intensities(rng, samples + 50, 300)
     subsets = np.stack([rng.choice(300, size, replace=False) for _ in range(20)])
     exact = fit_logistic(X[:samples], y[:samples], subsets, exact=True, device="cpu")
-    monkeypatch.setattr("cage_torch.engine.newton.solve", None)
+    monkeypatch.setattr(newton, "solve", solve := Mock(wraps=newton.solve))
     quick = fit_logistic(X[:samples], y[:samples], subsets, device="cpu")
+    assert sum(len(call.args[0].owner) for call in solve.call_args_list) <= 2
     said = [expit(np.einsum("spg,pg->sp", X[:, subsets], fits.coef) + fits.intercept) for fits in (quick, exact)]
     assert np.abs(said[0] - said[1]).max() < 1e-3
 

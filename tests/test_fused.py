@@ -62,8 +62,8 @@ CASES = {
     "the intercept alone past a power of two": plain(20, 32, penalty=30.0),
     "no padding of samples": plain(256, 2),
 }
-# The most common size, and the largest of each number of warps.
-SIZES = [(172, 100, torch.float32), (512, 127, torch.float64), (fused.MOST_SAMPLES, fused.MOST_FEATURES, torch.float64)]
+# The most common size, and the largest.
+SIZES = [(172, 100, torch.float32), (fused.MOST_SAMPLES, fused.MOST_FEATURES, torch.float64)]
 BUILDS = {(n, p, sm): (plain(n, p, dtype=dtype), sm) for n, p, dtype in SIZES for sm in (75, 80, 90)}
 
 

@@ -17,12 +17,17 @@ LOG_2 = np.log(2)
 LOGISTIC, COX = losses.Logistic.number, losses.Cox.number
 # Sums may be reordered, so that they vectorise. NaN and infinity keep their meaning.
 OPTIONS: Any = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
-helper = register_jitable(**OPTIONS)
+# Only compiled code calls these, so they need no wrappers, which take long to compile.
+INNER = OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+helper = register_jitable(**INNER)
+# Each level of calls optimises all the code below it again, so a thin caller of much code is pasted in.
+pasted = register_jitable(inline="always", **INNER)
 
 
 def primitive(kernel: Callable[..., Any]) -> None:
     """Compiled code that calls the namesake of `kernel` in `vectors` gets `kernel`."""
-    overload(getattr(vectors, kernel.__name__), jit_options=OPTIONS | {"forceinline": True}, strict=False)(lambda *types: kernel)
+    options = INNER | {"forceinline": True}  # Or returning a vector would cost two counts of its references.
+    overload(getattr(vectors, kernel.__name__), jit_options=options, strict=False)(lambda *types: kernel)
 
 
 @primitive

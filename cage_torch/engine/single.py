@@ -10,7 +10,7 @@ from numpy import float32, ndarray
 
 from cage_torch.engine import bfgs
 from cage_torch.engine import vectors as v
-from cage_torch.engine.kernels import COX, LOGISTIC, helper
+from cage_torch.engine.kernels import COX, LOGISTIC, helper, pasted
 
 minimise: Any = helper(bfgs.minimise)
 # A slow problem holds up no other here, and hundreds of iterations cost less than Newton's method.
@@ -36,7 +36,7 @@ class Problem(NamedTuple):
     error_weights: ndarray
 
 
-@helper
+@pasted
 def solve(problem: Problem, coef: ndarray) -> bool:
     """Move `coef` from the null model to the optimum, and return whether it got there."""
     scores = _null_scores(problem, coef)
@@ -56,7 +56,7 @@ def _null_scores(problem: Problem, coef: ndarray) -> ndarray:
     return scores
 
 
-@helper
+@pasted
 def _descend(problem: Problem, coef: ndarray, scores: ndarray, iterations: int) -> bool:
     loss, _, matrix, labels, weights, penalty, diagonal, error_weights = problem
     return minimise(
@@ -64,7 +64,7 @@ def _descend(problem: Problem, coef: ndarray, scores: ndarray, iterations: int) 
     )[1]
 
 
-@helper
+@pasted
 def _rehearse(problem: Problem, coef: ndarray, scores: ndarray) -> None:
     """Where classes lie far apart, half of the iterations only lengthen `coef`. A few samples can do that.
 
@@ -78,7 +78,9 @@ def _rehearse(problem: Problem, coef: ndarray, scores: ndarray) -> None:
     guessed_scores = v.combine(np.empty_like(scores), guess, problem.matrix)
     before, _ = _residual_and_information(problem, scores)
     after, information = _residual_and_information(problem, guessed_scores)
-    if after <= MOST_LEFT * before:
+    # A sample that is surely wrong adds residual but no curvature. The next step would be wild, and its rounding
+    # would stay in the scores.
+    if after <= MOST_LEFT * before and after <= 1.5 * information:
         v.copy_unless(coef, False, guess)
         v.copy_unless(scores, False, guessed_scores)
         for k in range(problem.size):
