@@ -9,6 +9,7 @@ one problem at a time, so it may use only arithmetic on numbers and the primitiv
 sake it has no `break`, and it names the result of every primitive, even of one that works in place.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -75,7 +76,8 @@ def solve(design: Design) -> tuple[Tensor, Tensor]:
     begun = start(design)
     scores = begun.coef[:, -1:].expand_as(design.labels).clone()
     rows = [each.unsqueeze(1) for each in (design.labels, design.weights, *begun, scores)]
-    coef, solved = minimise(design.problems.loss, design.matrix, *rows, MAX_ITERATIONS, MOST_RELAXATION)
+    run = partial(minimise, iterations=MAX_ITERATIONS, relaxation=MOST_RELAXATION)
+    coef, solved = run(design.problems.loss, design.matrix, *rows)
     return coef.squeeze(1), status_of(solved.flatten())
 
 

@@ -29,6 +29,8 @@ if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
 
 # Entries of the designs that are worth a thread's start, and the most that it takes between interruptions.
 LEAST_WORK, MOST_WORK = 100_000, 20_000_000
+# Below this standardised penalty, float32 may reach an optimum that the gradient alone cannot prove.
+WEAK_PENALTY = 0.1
 
 
 def solve(design: Design) -> tuple[Tensor, Tensor]:
@@ -37,8 +39,21 @@ def solve(design: Design) -> tuple[Tensor, Tensor]:
     solved = torch.empty_like(design.owner, dtype=torch.bool)
     by_problem = design.subsets, design.owner, design.centre.double(), design.inverse_scale.double(), *begun, solved
     loss = design.owner.new_full((len(problems.labels),), problems.loss.number)
-    _share("solve", problems, loss, problems.labels.float(), problems.all_weights.float(), by_problem=by_problem)
+    by_set = loss, problems.labels.float(), problems.all_weights.float()
+    _share("rehearse" if _worth_rehearsing(problems) else "solve", problems, *by_set, by_problem=by_problem)
+    if not solved.all() and not isinstance(problems.loss, losses.Cox):
+        doubted = ~solved & (begun.penalty[:, :-1].amin(1) < WEAK_PENALTY)
+        if doubted.any():
+            again = tuple(each[doubted] for each in by_problem)
+            _share("prove", problems, *by_set, by_problem=again)
+            solved[doubted] = again[-1]
     return begun.coef, bfgs.status_of(solved)
+
+
+def _worth_rehearsing(problems: Problems) -> bool:
+    features, samples = problems.subsets.shape[1], problems.labels.shape[1]
+    large = features * samples >= single.LEAST_REHEARSED and samples >= 4 * features
+    return large and isinstance(problems.loss, losses.Logistic)
 
 
 def measure(problems: Problems, subsets: Tensor, owner: Tensor) -> tuple[Tensor, Tensor]:
@@ -104,48 +119,54 @@ def _entry_points(*, stored: bool) -> dict[str, Any]:
     sources = hashlib.sha256(b"".join(Path(str(each.__file__)).read_bytes() for each in modules)).hexdigest()
     stamp = int(sources[:15], 16)
 
-    def solve_each(
-        start: int,
-        stop: int,
-        narrow: ndarray,
-        wide: ndarray,
-        columns: ndarray,
-        loss: ndarray,
-        labels: ndarray,
-        weights: ndarray,
-        subsets: ndarray,
-        owner: ndarray,
-        centre: ndarray,
-        inverse_scale: ndarray,
-        penalty: ndarray,
-        diagonal: ndarray,
-        error_weights: ndarray,
-        coef: ndarray,
-        solved: ndarray,
-    ) -> int:
-        features, samples = subsets.shape[1], labels.shape[1]
-        # Padding has no weight and no data, and spares every loop its remainder.
-        matrix = np.zeros((features // 4 * 4 + 4, (samples + 7) // 8 * 8), float32)
-        by_sample, by_feature = np.zeros((2, matrix.shape[1]), float32), np.zeros((4, features // 8 * 8 + 8), float32)
-        for i in range(samples):
-            matrix[features, i] = 1
-        for n in range(start, stop):
-            if len(wide):
-                gather_rows(matrix, wide, subsets[n], columns[owner[n]], samples, centre[n], inverse_scale[n])
-            else:
-                gather_rows(matrix, narrow, subsets[n], columns[owner[n]], samples, centre[n], inverse_scale[n])
+    def each(task: Callable[[single.Problem, ndarray], bool]) -> Callable[..., int]:
+        def run_each(
+            start: int,
+            stop: int,
+            narrow: ndarray,
+            wide: ndarray,
+            columns: ndarray,
+            loss: ndarray,
+            labels: ndarray,
+            weights: ndarray,
+            subsets: ndarray,
+            owner: ndarray,
+            centre: ndarray,
+            inverse_scale: ndarray,
+            penalty: ndarray,
+            diagonal: ndarray,
+            error_weights: ndarray,
+            coef: ndarray,
+            solved: ndarray,
+        ) -> int:
+            features, samples = subsets.shape[1], labels.shape[1]
+            # Padding has no weight and no data, and spares every loop its remainder.
+            matrix = np.zeros((features // 4 * 4 + 4, (samples + 7) // 8 * 8), float32)
+            by_sample, by_feature = (
+                np.zeros((2, matrix.shape[1]), float32),
+                np.zeros((4, features // 8 * 8 + 8), float32),
+            )
             for i in range(samples):
-                by_sample[0, i], by_sample[1, i] = labels[owner[n], i], weights[owner[n], i]
-            for k in range(features + 1):
-                by_feature[0, k], by_feature[1, k] = penalty[n, k], diagonal[n, k]
-                by_feature[2, k], by_feature[3, k] = error_weights[n, k], coef[n, k]
-            for k in range(features + 1, by_feature.shape[1]):
-                by_feature[3, k] = 0  # A problem that was lost leaves NaN here.
-            vectors = by_sample[0], by_sample[1], by_feature[0], by_feature[1], by_feature[2]
-            solved[n] = single.solve(single.Problem(loss[owner[n]], features + 1, matrix, *vectors), by_feature[3])
-            for k in range(features + 1):
-                coef[n, k] = by_feature[3, k]
-        return stamp
+                matrix[features, i] = 1
+            for n in range(start, stop):
+                if len(wide):
+                    gather_rows(matrix, wide, subsets[n], columns[owner[n]], samples, centre[n], inverse_scale[n])
+                else:
+                    gather_rows(matrix, narrow, subsets[n], columns[owner[n]], samples, centre[n], inverse_scale[n])
+                for i in range(samples):
+                    by_sample[0, i], by_sample[1, i] = labels[owner[n], i], weights[owner[n], i]
+                for k in range(features + 1):
+                    by_feature[0, k], by_feature[1, k] = penalty[n, k], diagonal[n, k]
+                    by_feature[2, k], by_feature[3, k] = error_weights[n, k], coef[n, k]
+                for k in range(features + 1, by_feature.shape[1]):
+                    by_feature[3, k] = 0  # A problem that was lost leaves NaN here.
+                vectors = by_sample[0], by_sample[1], by_feature[0], by_feature[1], by_feature[2]
+                solved[n] = task(single.Problem(loss[owner[n]], features + 1, matrix, *vectors), by_feature[3])
+                for k in range(features + 1):
+                    coef[n, k] = by_feature[3, k]
+            return stamp
+
+        return run_each
 
     def measure_each(
         start: int,
@@ -167,4 +188,6 @@ def _entry_points(*, stored: bool) -> dict[str, Any]:
         return stamp
 
     jit = numba.njit(nogil=True, cache=stored, **kernels.OPTIONS)
-    return {"solve": jit(solve_each), "measure": jit(measure_each)}
+    # Each is compiled on first use, so that a run waits only for what it needs.
+    tasks = {"solve": single.solve, "rehearse": single.rehearse_and_solve, "prove": single.prove}
+    return {name: jit(each(task)) for name, task in tasks.items()} | {"measure": jit(measure_each)}

@@ -20,8 +20,6 @@ OPTIONS: Any = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "nump
 # Only compiled code calls these, so they need no wrappers, which take long to compile.
 INNER = OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 helper = register_jitable(**INNER)
-# Each level of calls optimises all the code below it again, so a thin caller of much code is pasted in.
-pasted = register_jitable(inline="always", **INNER)
 
 
 def primitive(kernel: Callable[..., Any]) -> None:

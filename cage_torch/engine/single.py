@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy import float32, ndarray
 
-from cage_torch.engine import bfgs
-from cage_torch.engine import vectors as v
-from cage_torch.engine.kernels import COX, LOGISTIC, helper, pasted
+from cage_torch.engine import bfgs, vectors
+from cage_torch.engine.kernels import helper
 
+# Compiled code calls these on arrays, not on the tensors that they declare.
 minimise: Any = helper(bfgs.minimise)
+v: Any = vectors
 # A slow problem holds up no other here, and hundreds of iterations cost less than Newton's method.
 MAX_ITERATIONS = 400
 # A design of this many entries outgrows the cache, so a rehearsal on every eighth sample costs little.
@@ -36,16 +37,24 @@ class Problem(NamedTuple):
     error_weights: ndarray
 
 
-@pasted
+@helper
 def solve(problem: Problem, coef: ndarray) -> bool:
     """Move `coef` from the null model to the optimum, and return whether it got there."""
+    return minimise(*_terms(problem), coef, _null_scores(problem, coef), MAX_ITERATIONS, bfgs.MOST_RELAXATION)[1]
+
+
+@helper
+def rehearse_and_solve(problem: Problem, coef: ndarray) -> bool:
+    """As `solve`, for a large logistic problem."""
     scores = _null_scores(problem, coef)
-    if problem.loss == LOGISTIC and problem.matrix.size >= LEAST_REHEARSED and len(scores) >= 4 * problem.size:
-        _rehearse(problem, coef, scores)
-    if _descend(problem, coef, scores, MAX_ITERATIONS):
-        return True
-    # The penalty was too weak to prove the answer, but the samples' own curvature may.
-    return problem.loss != COX and _newton_distance(problem, coef) <= bfgs.TOLERANCE / 2
+    _rehearse(problem, coef, scores)
+    return minimise(*_terms(problem), coef, scores, MAX_ITERATIONS, bfgs.MOST_RELAXATION)[1]
+
+
+@helper
+def prove(problem: Problem, coef: ndarray) -> bool:
+    """Whether the samples' own curvature shows `coef` to be the optimum, where a slight penalty could not."""
+    return _newton_distance(problem, coef) <= bfgs.TOLERANCE / 2
 
 
 @helper
@@ -56,15 +65,14 @@ def _null_scores(problem: Problem, coef: ndarray) -> ndarray:
     return scores
 
 
-@pasted
-def _descend(problem: Problem, coef: ndarray, scores: ndarray, iterations: int) -> bool:
+@helper
+def _terms(problem: Problem) -> tuple[Any, ...]:
+    """The first arguments of `minimise`. A wrapper around it would be tidier, but Numba would optimise it again."""
     loss, _, matrix, labels, weights, penalty, diagonal, error_weights = problem
-    return minimise(
-        loss, matrix, labels, weights, penalty, diagonal, error_weights, coef, scores, iterations, bfgs.MOST_RELAXATION
-    )[1]
+    return loss, matrix, labels, weights, penalty, diagonal, error_weights
 
 
-@pasted
+@helper
 def _rehearse(problem: Problem, coef: ndarray, scores: ndarray) -> None:
     """Where classes lie far apart, half of the iterations only lengthen `coef`. A few samples can do that.
 
@@ -74,7 +82,7 @@ def _rehearse(problem: Problem, coef: ndarray, scores: ndarray) -> None:
     guess, few_scores = coef.copy(), _null_scores(few, coef)
     if not _signal(few, few_scores) >= LEAST_SIGNAL:
         return
-    _descend(few, guess, few_scores, REHEARSAL_ITERATIONS)
+    minimise(*_terms(few), guess, few_scores, REHEARSAL_ITERATIONS, bfgs.MOST_RELAXATION)
     guessed_scores = v.combine(np.empty_like(scores), guess, problem.matrix)
     before, _ = _residual_and_information(problem, scores)
     after, information = _residual_and_information(problem, guessed_scores)
@@ -111,7 +119,7 @@ def _every_few(problem: Problem) -> Problem:
 
 
 @helper
-def _place(number: int) -> int:
+def _place(number: int) -> np.uint64:
     """Samples are taken in runs of eight, which are read together and hold both of two alternating classes."""
     return np.uint64(number // 8 * 8 * REHEARSAL_STRIDE + number % 8)
 
@@ -123,7 +131,7 @@ def _derivatives(problem: Problem, scores: ndarray) -> tuple[ndarray, ndarray]:
 
 
 @helper
-def _residual_and_information(problem: Problem, scores: ndarray) -> tuple[float, float]:
+def _residual_and_information(problem: Problem, scores: ndarray) -> tuple[float32, float32]:
     residual, curvature = _derivatives(problem, scores)
     total = information = float32(0)
     for i in range(len(scores)):
