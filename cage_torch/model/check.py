@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,30 +11,19 @@ from torch import Tensor
 from cage_torch.errors import some
 from cage_torch.model.finding import Finding
 from cage_torch.model.handling import Handling
-from cage_torch.model.landmarks import AXES, Landmarks, are_whole, share_on_axes, standardised
+from cage_torch.model.identity import Identity
+from cage_torch.model.landmarks import Landmarks, are_whole, standardised
 from cage_torch.model.scale import Scale
-from cage_torch.model.transform import FEWEST_GENES, Transform
+from cage_torch.model.shift import Shift, groups_apart
+from cage_torch.model.transform import Transform
 
-LEVEL_ERRORS = 5.0  # standard errors of the mean over genes
-PATTERN_OVERLAPS = 6.0
 LEAST_SHIFT, CLEAR_SHIFT = 0.2, 0.4  # in SDs
 CHANGE, LARGE_CHANGE = 0.1, 0.25  # of predictions, for a clear shift and for a slight one to matter
 ZEROED_WEIGHT, ZEROED_WEIGHT_IF_ALIGNED = 0.05, 0.25
-FEWEST_FOR_AXES = 8
+FEWEST_TO_CLEAR = 10  # samples
 
-
-class Shift(NamedTuple):
-    """What is left of a cohort's mean when the likeliest mix of strata is taken off, in SDs."""
-
-    mean: np.ndarray  # [landmark genes], before that
-    residual: np.ndarray
-    level: float  # its average over genes, or 0 if chance explains that
-    pattern: float  # its weighted root mean square beyond chance, or 0
-    excess: float  # its weighted mean square, over what chance gives on average
-
-    @property
-    def size(self) -> float:
-        return max(abs(self.level), self.pattern)
+# How much the cohort's predictions change, on average, if these [samples, landmark genes] are taken off.
+ChangeWithout = Callable[[np.ndarray], float]
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,11 +38,28 @@ class Inspection:
     landmarks: Landmarks
     handling: Handling
 
-    def finding(self, ids: pd.Index, change_without: Callable[[np.ndarray], float]) -> Finding | None:
-        """`change_without` says how much predictions change if this much is taken off each landmark gene."""
-        named = self.zeros(ZEROED_WEIGHT) or self._scrambled_levels() or self._other_units()
-        odd = self.scale.finding(self.raw, self.values, self.transform, ids, self.handling)
-        return named or odd or self._shifted(change_without) or self.scrambled()
+    def finding(self, ids: pd.Index, change_without: ChangeWithout) -> Finding | None:
+        """Why the cohort cannot be predicted as it is. Causes come before the shifts that they lead to."""
+        identity = self._identity
+        return (
+            self.zeros(ZEROED_WEIGHT)
+            or identity.reversed()
+            or (identity.levels_renamed() if self.shift.pattern else None)
+            or self._other_units()
+            or self.scale.finding(self.raw, self.values, self.transform, ids, self.handling)
+            or self._shifted(ids, change_without)
+            or identity.correlation_lost()
+        )
+
+    def finding_if_aligned(self) -> Finding | None:
+        """What alignment would not mend."""
+        identity = self._identity
+        return (
+            self.zeros(ZEROED_WEIGHT_IF_ALIGNED)
+            or identity.reversed()
+            or identity.correlation_lost()
+            or identity.unconfirmed()
+        )
 
     @cached_property
     def _columns(self) -> np.ndarray:
@@ -69,50 +74,61 @@ class Inspection:
         return ~np.isnan(self._measured).all(0)
 
     @cached_property
+    def _standard(self) -> np.ndarray:
+        return standardised(self.values, self.scale, self._columns)
+
+    @cached_property
+    def _identity(self) -> Identity:
+        measured = self._columns[self._present]
+        return Identity(
+            values=self.values.numpy()[:, self._columns].astype(float),
+            present=self._present,
+            centre=self.scale.centre.numpy()[measured],
+            sd=self.scale.sd.numpy()[measured],
+            landmarks=self.landmarks,
+            handling=self.handling,
+        )
+
+    @cached_property
     def shift(self) -> Shift:
-        marks, count = self.landmarks, len(self.raw)
-        means, sizes, usable = marks.means.numpy(), marks.sizes.numpy(), self._present.copy()
-        standard = standardised(self.values, self.scale, self._columns)
-        mean = np.nansum(standard, 0) / np.isfinite(standard).sum(0).clip(1)
-        # One wild gene says nothing about the cohort.
-        outside = np.maximum(mean - means.max(0), means.min(0) - mean)
-        usable[outside.argmax()] &= outside.max() < 1
-        weights = marks.weights.numpy() * usable
-        if not weights.any():
-            return Shift(mean * 0, mean * 0, 0, 0, 0)
-        weights /= weights.sum()
+        return Shift.of(self._standard, self._present, self.landmarks)
 
-        mix = _nearest_mix(mean, means, weights)
-        residual = (mean - mix @ means) * usable
-        # Samples are further out on SDs that were estimated without them, and genes with gaps are less certain.
-        trained = sizes.sum()
-        heard = np.isfinite(standard).sum(0).clip(1)
-        variance = (weights @ (1 / heard) + mix**2 @ (1 / sizes)) * (trained + 1) / (trained - 3)
-
-        level = residual.sum() / usable.sum()
-        level_sd = np.sqrt(marks.level_sd**2 + 1 / usable.sum() - 1 / len(usable))
-        if abs(level) < LEVEL_ERRORS * level_sd * np.sqrt(variance):
-            level = 0.0
-        square, by_chance = weights @ residual**2, variance * marks.distance
-        one_outlier = 1.5 * (marks.most_distance - marks.distance) / count**2
-        overlap = max(marks.overlap, marks.distance * np.linalg.norm(weights))
-        beyond_chance = square > 1.2 * by_chance + PATTERN_OVERLAPS * variance * overlap + one_outlier
-        pattern = np.sqrt(square - by_chance) if beyond_chance else 0.0
-        return Shift(mean * usable, residual, level, pattern, square / max(by_chance, 1e-12))
-
-    def _shifted(self, change_without: Callable[[np.ndarray], float]) -> Finding | None:
-        shift = self.shift
+    def _matters(self, shift: Shift, group: np.ndarray, change_without: ChangeWithout) -> bool:
+        """Whether it changes the predictions of the samples in this mask."""
         if shift.size < LEAST_SHIFT:
-            return None
+            return False
         # Once there is a shift, no one can say how much of the rest is case mix, so both extremes are tried.
         sd = self.scale.sd.numpy()[self._columns]
-        change = max(change_without(shift.mean * sd), change_without(shift.residual * sd))
-        if change < (CHANGE if shift.size > CLEAR_SHIFT else LARGE_CHANGE):
+        change = max(change_without(np.outer(group, each * sd)) for each in (shift.mean, shift.residual))
+        return change / group.mean() >= (CHANGE if shift.size > CLEAR_SHIFT else LARGE_CHANGE)
+
+    def _are_ordinary(self, group: np.ndarray) -> bool:
+        """Whether these samples are enough to show a shift, and show none."""
+        if group.sum() < FEWEST_TO_CLEAR:
+            return False
+        return Shift.of(self._standard[group], self._present, self.landmarks).size < LEAST_SHIFT
+
+    def _shifted(self, ids: pd.Index, change_without: ChangeWithout) -> Finding | None:
+        """The whole cohort or else a plate, whose shift the rest may dilute or cancel."""
+        align = self.handling.option("align", True)
+        whole = self._matters(self.shift, np.ones(len(ids), bool), change_without)
+        for group in groups_apart(self._standard, self.landmarks):
+            shift = Shift.of(self._standard[group], self._present, self.landmarks, picked=True)
+            if whole and not self._are_ordinary(~group):
+                continue
+            if self._matters(shift, group, change_without):
+                return Finding(
+                    f"{group.sum():,} of {len(group):,} new samples are shifted together, from the rest and from the "
+                    f"training data's scale, by about {shift.size:.1f} standard deviations a gene: "
+                    f"{some(ids[group], 20)}. That is enough to change their predictions.",
+                    f"If they are a plate or batch of their own, predict them apart from the rest, with {align}.",
+                )
+        if not whole:
             return None
         return Finding(
-            f"The new samples are shifted from the training data's scale, by about {shift.size:.1f} standard "
+            f"The new samples are shifted from the training data's scale, by about {self.shift.size:.1f} standard "
             f"deviations a gene. No case mix explains that, and it is enough to change the predictions.",
-            f"If they come from another lab, platform or batch, set {self.handling.option('align', True)}.",
+            f"If they come from another lab, platform or batch, set {align}.",
         )
 
     def zeros(self, least_weight: float) -> Finding | None:
@@ -147,48 +163,3 @@ class Inspection:
             f"{units[not counted]}.",
             f"Give values in the units of the training data, or set {self.handling.option('align', True)}.",
         )
-
-    def _scrambled_levels(self) -> Finding | None:
-        """The usual levels are all there, but under other genes' names."""
-        columns = self._columns[self._present]
-        if len(columns) < FEWEST_GENES or not self.shift.pattern:
-            return None
-        new, old = np.nanmean(self.values.numpy()[:, columns], 0), self.scale.centre.numpy()[columns]
-        as_named, in_order = np.mean((new - old) ** 2), np.mean((np.sort(new) - np.sort(old)) ** 2)
-        distinct = old.var() > np.median(self.scale.sd.numpy()[columns]) ** 2 / 4
-        if distinct and in_order < 0.2 * as_named and np.corrcoef(new, old)[0, 1] < 0.3:
-            return _scrambled("Genes that were high in training are no higher than others here")
-        return None
-
-    def scrambled(self) -> Finding | None:
-        """Genes that vary together do so on any platform, so this holds for a cohort on any scale."""
-        values = self.values.numpy()[:, self._columns].astype(float)
-        varying = np.fmax.reduce(values) > np.fmin.reduce(values)
-        by_chance = AXES / len(varying)
-        if len(values) < FEWEST_FOR_AXES or varying.mean() < 0.5 or self.landmarks.on_axes < 10 * by_chance:
-            return None
-        values = values[:, varying]
-        standard = np.nan_to_num((values - np.nanmean(values, 0)) / np.nanstd(values, 0))
-        if share_on_axes(standard, self.landmarks.axes.numpy()[:, varying]) < 1.6 * by_chance * varying.mean():
-            return _scrambled("Genes that rose and fell together in training are unrelated here")
-        return None
-
-
-def _scrambled(evidence: str) -> Finding:
-    return Finding(
-        f"The gene IDs of the new samples look scrambled. {evidence}.",
-        "Check that the IDs were not sorted or shifted apart from their values.",
-    )
-
-
-def _nearest_mix(mean: np.ndarray, means: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Shares of the strata whose mean is closest, dropping in turn any that would be negative."""
-    kept, mix = list(range(len(means))), np.zeros(len(means))
-    while True:
-        last, root = means[kept[-1]], np.sqrt(weights)
-        shares = np.linalg.lstsq(((means[kept[:-1]] - last) * root).T, (mean - last) * root, rcond=None)[0]
-        shares = np.append(shares, 1 - shares.sum())
-        if shares.min() >= 0:
-            mix[kept] = shares
-            return mix
-        del kept[shares.argmin()]

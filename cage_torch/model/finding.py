@@ -10,8 +10,12 @@ from cage_torch.model.handling import Handling
 class Finding(NamedTuple):
     cause: str
     remedy: str
+    stops: bool = True  # A mere doubt is only told.
 
     def report(self, console: Console, handling: Handling) -> None:
+        if not self.stops:
+            console.warn(f"{self.cause} {self.remedy}")
+            return
         if not handling.allow_other_scale:
             regardless = handling.option("allow_other_scale", True)
             raise InputError(f"{self.cause}\n{self.remedy} To go on regardless, set {regardless}.")

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from cage_torch.learners.linear import LinearPredictor
-from cage_torch.model.scale import Scale
+from cage_torch.model.scale import SURVEYED_SAMPLES, Scale
 from cage_torch.model.transform import LEAST_WHOLE
 
 MODEL_GENES = 600  # those that weigh most
@@ -63,8 +63,8 @@ class Landmarks:
             means=torch.from_numpy(means),
             sizes=torch.from_numpy(sizes),
             zeros=torch.from_numpy(averaging @ (measured == 0)),
-            axes=torch.from_numpy(_axes(standard)),
-            on_axes=share_on_axes(standard[1::2], _axes(standard[::2])),
+            axes=torch.from_numpy(main_axes(standard)),
+            on_axes=share_on_axes(standard[1::2], main_axes(standard[::2])),
             level_sd=float(standard.mean(1).std(ddof=1)),
             distance=float(distances.mean()),
             most_distance=float(distances.max()),
@@ -91,7 +91,13 @@ def share_on_axes(standard: np.ndarray, axes: np.ndarray) -> float:
     return float(np.square(patterns @ axes.T).sum() / max(np.square(patterns).sum(), 1e-12))
 
 
-def _axes(standard: np.ndarray) -> np.ndarray:
+def some_rows(values: np.ndarray) -> np.ndarray:
+    """Evenly spaced, and enough to show how genes vary together."""
+    return values[:: -(-len(values) // SURVEYED_SAMPLES)]
+
+
+def main_axes(standard: np.ndarray) -> np.ndarray:
+    """[axes, genes], with the strongest last."""
     patterns = standard - standard.mean(1, keepdims=True)
     axes = np.linalg.eigh(patterns @ patterns.T).eigenvectors[:, -AXES:].T @ patterns
     return axes / np.linalg.norm(axes, axis=1, keepdims=True).clip(1e-9)

@@ -20,7 +20,7 @@ from cage_torch.learners.linear import LinearPredictor
 from cage_torch.learners.panel.formula import Formula
 from cage_torch.learners.training import Table, TrainingSet
 from cage_torch.model.alignment import fit_to_mix, member_scores, on_scale, own_transform, require_enough
-from cage_torch.model.check import ZEROED_WEIGHT_IF_ALIGNED, Inspection
+from cage_torch.model.check import Inspection
 from cage_torch.model.covariates import Encoding, encode
 from cage_torch.model.finding import Finding
 from cage_torch.model.formula import formula_table
@@ -284,7 +284,7 @@ class Model:
         if self.landmarks is None:
             return None
         inspection = self._inspect(raw, own_transform(raw, self.transform)(raw), handling)
-        return inspection.zeros(ZEROED_WEIGHT_IF_ALIGNED) or inspection.scrambled()
+        return inspection.finding_if_aligned()
 
     def _off_scale(
         self, raw: Tensor, covariates: np.ndarray | None, ids: pd.Index, handling: Handling

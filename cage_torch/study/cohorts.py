@@ -1,6 +1,7 @@
 """The cohorts of a study that has several, each from its own lab or platform."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ from cage_torch.cohort.annotations import as_categories
 from cage_torch.errors import InputError, some
 from cage_torch.model.alignment import FEWEST_SAMPLES
 from cage_torch.naming import option
+from cage_torch.outcomes.outcome import Outcome
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,3 +57,31 @@ class Cohorts:
         """Those of these samples that are of the largest cohort among them, whose scale the others are given."""
         numbers = self.numbers[training]
         return training[numbers == np.bincount(numbers).argmax()]
+
+
+class Disagreement(NamedTuple):
+    headline: str
+    advice: str
+
+
+def disagreement(each_cohort: pd.DataFrame, outcome: Outcome, better: bool) -> Disagreement | None:
+    """From the table `cohorts`, those that do not beat chance and lie clearly below the ones that do.
+
+    If none does alone, but together they are `better`, it is those that lie clearly below chance.
+    """
+    ranking = each_cohort[each_cohort["metric"] == outcome.ranking].set_index("cohort")
+    holds = ranking["low"] > outcome.chance
+    bar = ranking["low"][holds].mean() if holds.any() else outcome.chance
+    fails = ~holds & (ranking["high"] < bar)
+    if not fails.any() or fails.all() or not (better or holds.any()):
+        return None
+    is_reversed = (ranking["high"][fails] < outcome.chance).all()
+    headline = (
+        f"The cohorts disagree: {'worse' if is_reversed else 'no better'} than chance in "
+        f"{some(ranking.index[fails], 3)} ({outcome.metrics[outcome.ranking].title} "
+        f"{ranking['estimate'][fails].mean():.2f}, against {ranking['estimate'][~fails].mean():.2f} elsewhere)"
+    )
+    causes = "labels are not swapped, and that the values do not run the other way, as Ct does"
+    if not is_reversed:
+        causes = "labels mean the same there, and that the sample and gene IDs are right"
+    return Disagreement(headline, f"The mean over cohorts describes none of them well. Check that the {causes}.")

@@ -31,14 +31,19 @@ def reference_of(entries: Sequence[Entry]) -> Entry:
 
 
 def estimate(
-    outcome: Outcome, entries: Sequence[Entry], held_out: Sequence[HeldOut | None], metrics: pd.DataFrame | None = None
+    outcome: Outcome,
+    entries: Sequence[Entry],
+    held_out: Sequence[HeldOut | None],
+    metrics: pd.DataFrame | None = None,
+    *,
+    by_cohort: bool = False,
 ) -> Estimated:
     """Each entry's metrics, and the first's advantage over each rival and baseline.
 
     An entry with no predictions, which is a mean of variants, takes its rows of `metrics` and has no interval.
     """
     assert held_out[0] is not None
-    bootstrap = Bootstrap(outcome, held_out[0])
+    bootstrap = Bootstrap(outcome, held_out[0], by_cohort=by_cohort)
     paired = [None if entry.role == Role.INTERNAL else each for entry, each in zip(entries, held_out, strict=True)]
     models = [None if each is None else bootstrap.resample(each) for each in paired]
     main, reference = models[0], models[entries.index(reference_of(entries))]
@@ -47,7 +52,7 @@ def estimate(
     estimates, comparisons = [], []
     for entry, tested, model in zip(entries, held_out, models, strict=True):
         if entry.role == Role.INTERNAL and tested is not None:  # It has other patients, so it is paired with none.
-            its_own = Bootstrap(outcome, tested)
+            its_own = Bootstrap(outcome, tested, by_cohort=by_cohort)
             resampled = its_own.resample(tested)
             found = {name: its_own.estimate(resampled, name) for name in outcome.metrics}
             gain = Estimate(np.nan, np.nan)

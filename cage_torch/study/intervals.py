@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.special import stdtrit
 
 from cage_torch.folds import Stream, generator
 from cage_torch.outcomes.outcome import Metric, Outcome
@@ -44,7 +45,9 @@ class Bootstrap:
     So an interval narrows with more patients but not with more repeats, and differences are paired.
     """
 
-    def __init__(self, outcome: Outcome, tested: HeldOut) -> None:
+    def __init__(self, outcome: Outcome, tested: HeldOut, *, by_cohort: bool = False) -> None:
+        """If the splits go `by_cohort`, intervals also allow for the variation between those."""
+        self.by_cohort = by_cohort
         self.outcome, self.patients = outcome, np.unique(tested.patient)
         drawn = generator((0,), Stream.BOOTSTRAP).standard_exponential((DRAWS, len(self.patients)))
         self.weights = np.vstack([np.ones(len(self.patients)), drawn])
@@ -71,7 +74,8 @@ class Bootstrap:
     def estimate(self, model: Resampled, name: str, *, constant: bool = False) -> Estimate:
         """One metric. A `constant` model gives everyone one prediction, so it has no mistakes left to show."""
         found, metric = Estimate.of(model.by_split[name]), self.outcome.metrics[name]
-        mean, size, half_width = found.estimate, self.sizes[name], self._half_width(model.by_draw[name], name)
+        mean, size = found.estimate, self.sizes[name]
+        half_width = self._half_width(model.by_draw[name], model.by_split[name], name)
         if np.isnan(mean):
             return found
         if metric.is_loss:
@@ -85,16 +89,23 @@ class Bootstrap:
     def advantage(self, model: Resampled, other: Resampled, name: str) -> Estimate:
         """By how much `model` is the better in one metric."""
         sign = _direction(self.outcome.metrics[name])
-        found = Estimate.of(sign * (model.by_split[name] - other.by_split[name]))
-        half_width = self._half_width(model.by_draw[name] - other.by_draw[name], name)
+        by_split = sign * (model.by_split[name] - other.by_split[name])
+        found = Estimate.of(by_split)
+        half_width = self._half_width(model.by_draw[name] - other.by_draw[name], by_split, name)
         if not self.outcome.metrics[name].is_loss:  # Two models that make no mistake here may yet differ.
             half_width = max(half_width, 1 / self.sizes[name])
             return found._replace(low=max(found.estimate - half_width, -1), high=min(found.estimate + half_width, 1))
         return found._replace(low=found.estimate - half_width, high=found.estimate + half_width)
 
-    def _half_width(self, draws: np.ndarray, name: str) -> float:
+    def _half_width(self, draws: np.ndarray, by_split: np.ndarray, name: str) -> float:
         standard_error = np.std(draws) * self.inflation
-        return float(NORMAL_QUANTILE * (1 + 1 / self.sizes[name]) * standard_error)
+        half_width = NORMAL_QUANTILE * (1 + 1 / self.sizes[name]) * standard_error
+        found = by_split[np.isfinite(by_split)]
+        if not self.by_cohort or len(found) < 2:
+            return float(half_width)
+        # What the patients do not explain is a random effect of the cohort, known only from these few.
+        between = max(found.var(ddof=1) / len(found) - standard_error**2, 0)
+        return float(np.hypot(half_width, stdtrit(len(found) - 1, 0.975) * np.sqrt(between)))
 
 
 def _direction(metric: Metric) -> int:

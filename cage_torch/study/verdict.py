@@ -11,6 +11,7 @@ from cage_torch.learners.learner import Entry, Role
 from cage_torch.naming import option
 from cage_torch.significance import FEWEST_PERMUTATIONS, LEVEL
 from cage_torch.study.batches import FEWEST_EXCEPTIONS
+from cage_torch.study.cohorts import disagreement
 from cage_torch.study.estimates import estimate, estimate_each_cohort, gain_name, reference_of
 from cage_torch.study.intervals import Estimate
 from cage_torch.study.record import CohortSummary, PermutationTest, Verdict
@@ -33,7 +34,7 @@ class _Judgement(NamedTuple):
 
 
 def conclude(study: Study) -> Study:
-    found = estimate(study.outcome, study.entries, study.held_out, study.metrics)
+    found = estimate(study.outcome, study.entries, study.held_out, study.metrics, by_cohort=bool(study.cohort.cohorts))
     study = replace(study, tables={**study.tables, **found._asdict()})
     if study.cohort.cohorts:
         study = _with_each_cohort(study)
@@ -97,6 +98,8 @@ def _judge(study: Study) -> _Judgement:
 
     if flaw := _confounded(study, better, ranking) or _technical(study, better, ranking):
         return flaw
+    if study.plan.scheme == "cohorts" and (split := disagreement(study.tables["cohorts"], outcome, better)):
+        return _Judgement(better, split.headline, (split.advice,), is_design_flaw=True)
     if pd.isna(ranking.estimate):
         return _Judgement(False, "No verdict: no test set held more than one class")
     if not better and _too_few(cohort):

@@ -1,0 +1,93 @@
+"""How far new samples, or some of them, lie from any mix of the training strata."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from cage_torch.model.landmarks import Landmarks, main_axes, some_rows
+
+LEVEL_ERRORS = 5.0  # standard errors of the mean over genes
+PATTERN_OVERLAPS = 6.0
+FEWEST_IN_GROUP = 3
+# A group that was picked for lying apart must lie further out than ordinary samples do one by one.
+GROUP_LEVEL_SDS, GROUP_OVERLAPS = 3.0, 5.0
+
+
+class Shift(NamedTuple):
+    """What is left of some samples' mean when the likeliest mix of strata is taken off, in SDs."""
+
+    mean: np.ndarray  # [landmark genes], before that
+    residual: np.ndarray
+    level: float  # its average over genes, or 0 if chance explains that
+    pattern: float  # its weighted root mean square beyond chance, or 0
+    excess: float  # its weighted mean square, over what chance gives on average
+
+    @classmethod
+    def of(cls, standard: np.ndarray, present: np.ndarray, marks: Landmarks, *, picked: bool = False) -> "Shift":
+        """From standardised [samples, landmark genes], which may have been `picked` by their values."""
+        means, sizes, usable = marks.means.numpy(), marks.sizes.numpy(), present.copy()
+        heard = np.isfinite(standard).sum(0).clip(1)
+        mean = np.nansum(standard, 0) / heard
+        # One wild gene says nothing about the cohort.
+        outside = np.maximum(mean - means.max(0), means.min(0) - mean)
+        usable[outside.argmax()] &= outside.max() < 1
+        weights = marks.weights.numpy() * usable
+        if not weights.any():
+            return cls(mean * 0, mean * 0, 0, 0, 0)
+        weights /= weights.sum()
+
+        mix = _nearest_mix(mean, means, weights)
+        residual = (mean - mix @ means) * usable
+        # Samples are further out on SDs that were estimated without them, and genes with gaps are less certain.
+        trained = sizes.sum()
+        variance = (weights @ (1 / heard) + mix**2 @ (1 / sizes)) * (trained + 1) / (trained - 3)
+
+        level = residual.sum() / usable.sum()
+        level_sd = np.sqrt(marks.level_sd**2 + 1 / usable.sum() - 1 / len(usable))
+        if abs(level) < level_sd * max(LEVEL_ERRORS * np.sqrt(variance), GROUP_LEVEL_SDS * picked):
+            level = 0.0
+        square, by_chance = weights @ residual**2, variance * marks.distance
+        one_outlier = 1.5 * (marks.most_distance - marks.distance) / len(standard) ** 2
+        overlap = max(marks.overlap, marks.distance * np.linalg.norm(weights))
+        margin = PATTERN_OVERLAPS * variance * overlap + GROUP_OVERLAPS * marks.overlap * picked
+        pattern = np.sqrt(square - by_chance) if square > 1.2 * by_chance + margin + one_outlier else 0.0
+        return cls(mean * usable, residual, level, pattern, square / max(by_chance, 1e-12))
+
+    @property
+    def size(self) -> float:
+        return max(abs(self.level), self.pattern)
+
+
+def groups_apart(standard: np.ndarray, marks: Landmarks) -> Iterator[np.ndarray]:
+    """Masks of the samples that might be a plate: either side of the best cut, by level and by the main pattern."""
+    if len(standard) <= FEWEST_IN_GROUP:
+        return
+    filled, means = np.nan_to_num(standard), marks.means.numpy()
+    weights = marks.weights.numpy()
+    nearest = (means**2 @ weights - 2 * filled @ (means * weights).T).argmin(1)
+    residuals = filled - means[nearest]
+    residuals -= residuals.mean(0)
+    for position in (residuals.mean(1), residuals @ main_axes(some_rows(residuals))[-1]):
+        upper = _upper_group(position)
+        yield from (group for group in sorted((upper, ~upper), key=np.sum) if group.sum() >= FEWEST_IN_GROUP)
+
+
+def _upper_group(position: np.ndarray) -> np.ndarray:
+    """Those above the cut that leaves the least variance within its two sides."""
+    ordered, below = np.sort(position), np.arange(1, len(position))
+    between = np.cumsum(ordered - ordered.mean())[:-1] ** 2 / (below * below[::-1])
+    return position > ordered[between.argmax()]
+
+
+def _nearest_mix(mean: np.ndarray, means: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Shares of the strata whose mean is closest, dropping in turn any that would be negative."""
+    kept, mix = list(range(len(means))), np.zeros(len(means))
+    while True:
+        last, root = means[kept[-1]], np.sqrt(weights)
+        shares = np.linalg.lstsq(((means[kept[:-1]] - last) * root).T, (mean - last) * root, rcond=None)[0]
+        shares = np.append(shares, 1 - shares.sum())
+        if shares.min() >= 0:
+            mix[kept] = shares
+            return mix
+        del kept[shares.argmin()]
