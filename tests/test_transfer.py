@@ -1,11 +1,13 @@
 """A model in another lab: noticing, aligning, counts over the genes present, and several cohorts."""
 
 import json
+import warnings
 
 import numpy as np
 import pandas as pd
 import pytest
 import torch
+from scipy import stats
 from sklearn.metrics import log_loss
 
 from cage_torch import (
@@ -96,6 +98,75 @@ def test_scrambled_ids_are_noticed_on_any_scale(model):
     X = elsewhere(patients(2, 40, 40)[0])
     with pytest.raises(InputError, match="scrambled"):
         model.predict(X.set_axis(np.roll(X.columns, 1), axis=1), align=True)
+
+
+def independent(seed, *sizes, genes=GENES, moved=15, effect=1.5):
+    """The genes are unrelated but for the class, which moves the first few up or down."""
+    rng, y = np.random.default_rng(seed), np.repeat([0, 1], sizes)
+    values = LEVELS[:genes] + rng.normal(0, 0.7, (len(y), genes))
+    values[y == 1, :moved] += 0.7 * effect * np.resize([1, -1], moved)
+    return pd.DataFrame(values).add_prefix("g"), pd.Series(y)
+
+
+def scrambled(X):
+    return X.set_axis(np.random.default_rng(0).permutation(X.columns), axis=1)
+
+
+@pytest.mark.parametrize("centre", [0, LEVELS], ids=["levels", "ratios"])
+def test_one_class_of_a_broad_signal_is_not_taken_for_scrambled(centre):
+    X, y = independent(1, 30, 30, moved=150, effect=2)
+    model = GuidedSubsetClassifier(0).fit(X - centre, y).model_
+    for sizes in ((40, 0), (0, 40)):
+        X, y = independent(2, *sizes, moved=150, effect=2)
+        assert accuracy(model.predict(X - centre), y) == accuracy(model.predict(X - centre, align=True), y) == 1
+    with pytest.raises(InputError, match=r"scrambled|shifted"):
+        model.predict(scrambled(independent(2, 20, 20, moved=150, effect=2)[0] - centre))
+
+
+@pytest.mark.parametrize(("size", "align"), [(40, False), (1, False), (40, True)])
+def test_values_that_run_the_other_way_stop_until_turned_round(model, size, align):
+    X, y = patients(2, 20, 20)
+    cycles = 35 - X
+    with pytest.raises(InputError, match=r"(?s)other way.*40 - Ct"):
+        model.predict(cycles[:size], align=align)
+    assert accuracy(model.predict(40 - cycles, align=True), y) > 0.95
+
+
+@pytest.mark.parametrize("genes", [12, GENES])
+@pytest.mark.parametrize("align", [False, True])
+def test_scrambled_ids_stop_though_genes_are_few_or_unrelated(genes, align):
+    model = GuidedSubsetClassifier(0).fit(*independent(1, 30, 30, genes=genes, moved=4)).model_
+    with pytest.raises(InputError, match="scrambled"):
+        model.predict(scrambled(independent(2, 20, 20, genes=genes, moved=4)[0]), align=align)
+
+
+def test_without_levels_ids_are_confirmed_by_the_signal_or_doubted_aloud():
+    model = GuidedSubsetClassifier(0).fit(*independent(1, 30, 30)).model_
+    X, y = independent(2, 20, 20)
+    other_levels = X - X.mean() + LEVELS[::-1]
+    for centred in ((X - X.mean()) / X.std(), other_levels - 8):
+        with warnings.catch_warnings(action="error"):
+            assert accuracy(model.predict(centred, align=True), y) > 0.9
+        with pytest.warns(UserWarning, match="cannot be confirmed"):
+            model.predict(scrambled(centred), align=True)
+    assert accuracy(model.predict(other_levels, align=True), y) > 0.9
+
+
+@pytest.mark.parametrize(("first", "rest"), [(1.0, 0), (0.8, -0.8), (-1.5 * (-1) ** (np.arange(GENES) // 15), 0)])
+def test_a_shifted_plate_is_named_within_its_batch(model, first, rest):
+    X = patients(2, 30, 30)[0].sample(frac=1, random_state=0)
+    size = 30 if rest else 15
+    batch = pd.concat([X[:size] + first, X[size:] + rest])
+    with pytest.raises(InputError, match=f"{size} of 60 new samples are shifted") as stop:
+        model.predict(batch)
+    named = [name for name in X.index if name in str(stop.value)]
+    assert named in (list(X.index[:size][:20]), list(X.index[size:][:20]))
+
+
+def test_a_plate_whose_shift_changes_no_call_passes(model):
+    X, _ = patients(2, 30, 30)
+    batch = X + 1.5 * np.outer(np.arange(60) % 3 == 0, ~model.needed)
+    pd.testing.assert_frame_equal(model.predict(batch), model.predict(X))
 
 
 @pytest.mark.parametrize("size", [40, 1])
@@ -225,6 +296,16 @@ def test_each_cohort_is_left_out_and_its_labels_are_never_seen():
     other = evaluate(as_one, "status", cohort="lab", permutations=0)
     said = [each.main.rows(each.predictions).query("tested_cohort == 'a'")["probability_1"] for each in (study, other)]
     np.testing.assert_array_equal(*said)
+
+
+@pytest.mark.parametrize(("effect", "words"), [(-1.0, "worse than chance in d"), (0, "no better than chance in d")])
+def test_a_cohort_that_contradicts_the_rest_is_the_headline(effect, words):
+    X, y = patients(4, 20, 20, effect=effect)
+    study = evaluate(labs() | {"d": X.assign(status=y)}, "status", permutations=0)
+    assert words in study.verdict.headline and not study.verdict.convincing
+    each = study.tables["cohorts"].query("metric == 'auc'")["estimate"]
+    mean = study.main.rows(study.estimates).set_index("metric").loc["auc"]
+    assert mean["high"] - mean["low"] > 2 * 1.96 * stats.sem(each)
 
 
 def test_cohorts_that_differ_only_in_their_mix_show_no_signal():

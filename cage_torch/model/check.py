@@ -14,13 +14,12 @@ from cage_torch.model.handling import Handling
 from cage_torch.model.identity import Identity
 from cage_torch.model.landmarks import Landmarks, are_whole, standardised
 from cage_torch.model.scale import Scale
-from cage_torch.model.shift import Shift, groups_apart
+from cage_torch.model.shift import Shift, plates
 from cage_torch.model.transform import Transform
 
 LEAST_SHIFT, CLEAR_SHIFT = 0.2, 0.4  # in SDs
 CHANGE, LARGE_CHANGE = 0.1, 0.25  # of predictions, for a clear shift and for a slight one to matter
 ZEROED_WEIGHT, ZEROED_WEIGHT_IF_ALIGNED = 0.05, 0.25
-FEWEST_TO_CLEAR = 10  # samples
 
 # How much the cohort's predictions change, on average, if these [samples, landmark genes] are taken off.
 ChangeWithout = Callable[[np.ndarray], float]
@@ -48,7 +47,7 @@ class Inspection:
             or self._other_units()
             or self.scale.finding(self.raw, self.values, self.transform, ids, self.handling)
             or self._shifted(ids, change_without)
-            or identity.correlation_lost()
+            or (None if self._is_one_stratum else identity.correlation_lost())
         )
 
     def finding_if_aligned(self) -> Finding | None:
@@ -57,8 +56,7 @@ class Inspection:
         return (
             self.zeros(ZEROED_WEIGHT_IF_ALIGNED)
             or identity.reversed()
-            or identity.correlation_lost()
-            or identity.unconfirmed()
+            or (None if self._is_one_stratum else identity.correlation_lost() or identity.unconfirmed())
         )
 
     @cached_property
@@ -93,6 +91,12 @@ class Inspection:
     def shift(self) -> Shift:
         return Shift.of(self._standard, self._present, self.landmarks)
 
+    @property
+    def _is_one_stratum(self) -> bool:
+        """On the training scale, and nearer one stratum than the whole. Its genes need not vary together."""
+        mean, means = self.shift.mean, self.landmarks.means.numpy() * self._present
+        return not self.shift.size and np.square(mean - means).sum(1).min() < np.square(mean).sum()
+
     def _matters(self, shift: Shift, group: np.ndarray, change_without: ChangeWithout) -> bool:
         """Whether it changes the predictions of the samples in this mask."""
         if shift.size < LEAST_SHIFT:
@@ -102,20 +106,10 @@ class Inspection:
         change = max(change_without(np.outer(group, each * sd)) for each in (shift.mean, shift.residual))
         return change / group.mean() >= (CHANGE if shift.size > CLEAR_SHIFT else LARGE_CHANGE)
 
-    def _are_ordinary(self, group: np.ndarray) -> bool:
-        """Whether these samples are enough to show a shift, and show none."""
-        if group.sum() < FEWEST_TO_CLEAR:
-            return False
-        return Shift.of(self._standard[group], self._present, self.landmarks).size < LEAST_SHIFT
-
     def _shifted(self, ids: pd.Index, change_without: ChangeWithout) -> Finding | None:
-        """The whole cohort or else a plate, whose shift the rest may dilute or cancel."""
+        """A plate, whose shift the rest may dilute or cancel, or else the whole cohort."""
         align = self.handling.option("align", True)
-        whole = self._matters(self.shift, np.ones(len(ids), bool), change_without)
-        for group in groups_apart(self._standard, self.landmarks):
-            shift = Shift.of(self._standard[group], self._present, self.landmarks, picked=True)
-            if whole and not self._are_ordinary(~group):
-                continue
+        for group, shift in plates(self._standard, self._present, self.landmarks):
             if self._matters(shift, group, change_without):
                 return Finding(
                     f"{group.sum():,} of {len(group):,} new samples are shifted together, from the rest and from the "
@@ -123,7 +117,7 @@ class Inspection:
                     f"{some(ids[group], 20)}. That is enough to change their predictions.",
                     f"If they are a plate or batch of their own, predict them apart from the rest, with {align}.",
                 )
-        if not whole:
+        if not self._matters(self.shift, np.ones(len(ids), bool), change_without):
             return None
         return Finding(
             f"The new samples are shifted from the training data's scale, by about {self.shift.size:.1f} standard "

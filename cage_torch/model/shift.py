@@ -9,7 +9,8 @@ from cage_torch.model.landmarks import Landmarks, main_axes, some_rows
 
 LEVEL_ERRORS = 5.0  # standard errors of the mean over genes
 PATTERN_OVERLAPS = 6.0
-FEWEST_IN_GROUP = 3
+FEWEST_IN_GROUP = 5
+MOST_SHARED = 0.25  # of a plate's shift, by the other samples
 # A group that was picked for lying apart must lie further out than ordinary samples do one by one.
 GROUP_LEVEL_SDS, GROUP_OVERLAPS = 3.0, 5.0
 
@@ -59,10 +60,20 @@ class Shift(NamedTuple):
         return max(abs(self.level), self.pattern)
 
 
-def groups_apart(standard: np.ndarray, marks: Landmarks) -> Iterator[np.ndarray]:
-    """Masks of the samples that might be a plate: either side of the best cut, by level and by the main pattern."""
-    if len(standard) <= FEWEST_IN_GROUP:
+def plates(standard: np.ndarray, present: np.ndarray, marks: Landmarks) -> Iterator[tuple[np.ndarray, Shift]]:
+    """Masks of the samples that have a shift which the others lack, each with that shift."""
+    if len(standard) < 2 * FEWEST_IN_GROUP:
         return
+    for group in _groups_apart(standard, marks):
+        shift = Shift.of(standard[group], present, marks, picked=True)
+        if shift.size:
+            others = Shift.of(standard[~group], present, marks)
+            if others.residual @ shift.residual < MOST_SHARED * (shift.residual @ shift.residual):
+                yield group, shift
+
+
+def _groups_apart(standard: np.ndarray, marks: Landmarks) -> Iterator[np.ndarray]:
+    """Either side of the best cut, by the samples' level and by their main pattern other than the strata."""
     filled, means = np.nan_to_num(standard), marks.means.numpy()
     weights = marks.weights.numpy()
     nearest = (means**2 @ weights - 2 * filled @ (means * weights).T).argmin(1)
@@ -70,7 +81,8 @@ def groups_apart(standard: np.ndarray, marks: Landmarks) -> Iterator[np.ndarray]
     residuals -= residuals.mean(0)
     for position in (residuals.mean(1), residuals @ main_axes(some_rows(residuals))[-1]):
         upper = _upper_group(position)
-        yield from (group for group in sorted((upper, ~upper), key=np.sum) if group.sum() >= FEWEST_IN_GROUP)
+        if min(upper.sum(), (~upper).sum()) >= FEWEST_IN_GROUP:
+            yield from sorted((upper, ~upper), key=np.count_nonzero)
 
 
 def _upper_group(position: np.ndarray) -> np.ndarray:

@@ -64,16 +64,16 @@ class Disagreement(NamedTuple):
     advice: str
 
 
-def disagreement(each_cohort: pd.DataFrame, outcome: Outcome, better: bool) -> Disagreement | None:
+def disagreement(each_cohort: pd.DataFrame, outcome: Outcome) -> Disagreement | None:
     """From the table `cohorts`, those that do not beat chance and lie clearly below the ones that do.
 
-    If none does alone, but together they are `better`, it is those that lie clearly below chance.
+    If none does, it is those that lie clearly below both chance and the typical cohort.
     """
     ranking = each_cohort[each_cohort["metric"] == outcome.ranking].set_index("cohort")
     holds = ranking["low"] > outcome.chance
-    bar = ranking["low"][holds].mean() if holds.any() else outcome.chance
+    bar = ranking["low"][holds].mean() if holds.any() else ranking["low"].median()
     fails = ~holds & (ranking["high"] < bar)
-    if not fails.any() or fails.all() or not (better or holds.any()):
+    if not fails.any():
         return None
     is_reversed = (ranking["high"][fails] < outcome.chance).all()
     headline = (

@@ -98,7 +98,7 @@ def _judge(study: Study) -> _Judgement:
 
     if flaw := _confounded(study, better, ranking) or _technical(study, better, ranking):
         return flaw
-    if study.plan.scheme == "cohorts" and (split := disagreement(study.tables["cohorts"], outcome, better)):
+    if study.plan.scheme == "cohorts" and (split := disagreement(study.tables["cohorts"], outcome)):
         return _Judgement(better, split.headline, (split.advice,), is_design_flaw=True)
     if pd.isna(ranking.estimate):
         return _Judgement(False, "No verdict: no test set held more than one class")

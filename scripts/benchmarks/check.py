@@ -11,6 +11,7 @@ from benchmarks.transfer import stops, unchecked
 from cage_torch import GuidedSubsetClassifier, Model
 
 SINGLES = 4  # patients of each fold who are also predicted alone
+PLATE = 5  # the fewest samples that are shifted within a fold
 CHANGED = 0.2  # the share of calls that a shift must change, to count as one that matters
 
 
@@ -49,6 +50,10 @@ def run(options: Options) -> None:
                 if "SD" not in fault or (unchecked(model, faulty)["prediction"] != calls).mean() >= CHANGED:
                     stopped[f"{fault}: a whole fold"].append(stops(model, faulty))
                     stopped[f"{fault}: one patient"].append(stops(model, faulty[:1]))
+            if model.transform.kind == "none" and len(new) >= 3 * PLATE:
+                plate = new[: len(new) // 3] + X[~held].std()
+                if (unchecked(model, plate)["prediction"] != calls[: len(plate)]).mean() >= CHANGED:
+                    stopped["A third of a fold 1 SD higher"].append(stops(model, pd.concat([plate, new[len(plate) :]])))
     header("New samples", "Tried", "Stopped")
     for case, results in stopped.items():
         row(case, len(results), f"{np.mean(results):.1%}")
