@@ -163,6 +163,14 @@ def test_a_shifted_plate_is_named_within_its_batch(model, first, rest):
     assert named in (list(X.index[:size][:20]), list(X.index[size:][:20]))
 
 
+def test_plates_that_cancel_are_noticed_where_the_classes_differ_in_level():
+    (X, y), (new, _) = (patients(seed, 30, 30) for seed in (1, 2))
+    few = X.columns[:40]
+    model = GuidedSubsetClassifier(0).fit(X[few], y).model_
+    with pytest.raises(InputError, match="of 60 new samples are shifted"):
+        model.predict(new[few] + np.resize([0.9, -0.9], (60, 1)))
+
+
 def test_a_plate_whose_shift_changes_no_call_passes(model):
     X, _ = patients(2, 30, 30)
     batch = X + 1.5 * np.outer(np.arange(60) % 3 == 0, ~model.needed)

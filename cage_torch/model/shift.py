@@ -46,7 +46,9 @@ class Shift(NamedTuple):
 
         level = residual.sum() / usable.sum()
         level_sd = np.sqrt(marks.level_sd**2 + 1 / usable.sum() - 1 / len(usable))
-        if abs(level) < level_sd * max(LEVEL_ERRORS * np.sqrt(variance), GROUP_LEVEL_SDS * picked):
+        between_strata = np.average(means.mean(1) ** 2, weights=sizes)
+        within_sd = np.sqrt(max(level_sd**2 - between_strata, 0))
+        if abs(level) < max(LEVEL_ERRORS * level_sd * np.sqrt(variance), GROUP_LEVEL_SDS * within_sd * picked):
             level = 0.0
         square, by_chance = weights @ residual**2, variance * marks.distance
         one_outlier = 1.5 * (marks.most_distance - marks.distance) / len(standard) ** 2
@@ -66,10 +68,11 @@ def plates(standard: np.ndarray, present: np.ndarray, marks: Landmarks) -> Itera
         return
     for group in _groups_apart(standard, marks):
         shift = Shift.of(standard[group], present, marks, picked=True)
-        if shift.size:
-            others = Shift.of(standard[~group], present, marks)
-            if others.residual @ shift.residual < MOST_SHARED * (shift.residual @ shift.residual):
-                yield group, shift
+        others = Shift.of(standard[~group], present, marks).residual
+        own_level = shift.level and others[present].mean() / shift.level < MOST_SHARED
+        own_pattern = shift.pattern and others @ shift.residual < MOST_SHARED * (shift.residual @ shift.residual)
+        if own_level or own_pattern:
+            yield group, shift
 
 
 def _groups_apart(standard: np.ndarray, marks: Landmarks) -> Iterator[np.ndarray]:
