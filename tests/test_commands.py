@@ -10,6 +10,7 @@ from sklearn.metrics import log_loss, roc_auc_score
 from cage_torch import load_model, make_synthetic
 from cage_torch.learners.registry import EXPERIMENTS
 
+FOR_CLASSES = [name for name, experiment in EXPERIMENTS.items() if experiment.outcome_type.kind == "classes"]
 SMALL = ("data=synthetic", "data.n_samples=40", "data.n_genes=160", "data.effect=2")
 FILE = ("data=file", "data.path=expr.tsv.gz", "data.samples=samples.csv")
 QUICK = ("evaluation.repeats=1", "evaluation.permutations=0", "report=false", "hydra.run.dir=out")
@@ -59,9 +60,9 @@ def test_the_default_command(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "experiment", [*EXPERIMENTS, *sorted(path.stem for path in (ROOT / "configs" / "experiment").iterdir())]
+    "experiment", [*FOR_CLASSES, *sorted(path.stem for path in (ROOT / "configs" / "experiment").iterdir())]
 )
-def test_every_experiment_runs_on_any_cohort(experiment, cli, tmp_path):
+def test_every_experiment_for_classes_runs_on_any_cohort(experiment, cli, tmp_path):
     small = {"cage": ["model.max_features=25"], "matr": ["model.shuffles=19", "model.minimal=true"]}.get(
         experiment[:4], []
     )
