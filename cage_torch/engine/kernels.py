@@ -17,12 +17,15 @@ LOG_2 = np.log(2)
 LOGISTIC, COX = losses.Logistic.number, losses.Cox.number
 # Sums may be reordered, so that they vectorise. NaN and infinity keep their meaning.
 OPTIONS: Any = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
-helper = register_jitable(**OPTIONS)
+# Only compiled code calls these, so they need no wrappers, which take long to compile.
+INNER = OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+helper = register_jitable(**INNER)
 
 
 def primitive(kernel: Callable[..., Any]) -> None:
     """Compiled code that calls the namesake of `kernel` in `vectors` gets `kernel`."""
-    overload(getattr(vectors, kernel.__name__), jit_options=OPTIONS, strict=False)(lambda *types: kernel)
+    options = INNER | {"forceinline": True}  # Or returning a vector would cost two counts of its references.
+    overload(getattr(vectors, kernel.__name__), jit_options=options, strict=False)(lambda *types: kernel)
 
 
 @primitive
@@ -34,18 +37,8 @@ def filled(like: ndarray, value: float) -> ndarray:
 
 
 @primitive
-def blank_rows(like: ndarray, count: int) -> ndarray:
-    return np.empty((count, len(like)), float32)
-
-
-@primitive
-def row(matrix: ndarray, number: int) -> ndarray:
-    return matrix[number]
-
-
-@primitive
-def blank_list(like: ndarray, count: int) -> ndarray:
-    return np.empty(count, float32)
+def blank_history(matrix: ndarray, like: ndarray, count: int) -> tuple[ndarray, ndarray]:
+    return np.empty((count, len(like)), float32), np.empty(count, float32)
 
 
 @primitive
@@ -70,31 +63,36 @@ def weighted_square(weights: ndarray, vector: ndarray) -> float:
 
 
 @primitive
-def multiply(out: ndarray, left: ndarray, right: ndarray) -> None:
+def multiply(out: ndarray, left: ndarray, right: ndarray) -> ndarray:
     for i in range(len(out)):
         out[i] = left[i] * right[i]
+    return out
 
 
 @primitive
-def add_product(out: ndarray, left: ndarray, right: ndarray) -> None:
+def add_product(out: ndarray, left: ndarray, right: ndarray) -> ndarray:
     for i in range(len(out)):
         out[i] += left[i] * right[i]
+    return out
 
 
 @primitive
-def add_multiple(out: ndarray, factor: float, vector: ndarray) -> None:
+def add_multiple(out: ndarray, factor: float, vector: ndarray) -> ndarray:
     for i in range(len(out)):
         out[i] += float32(factor) * vector[i]
+    return out
 
 
 @primitive
-def assign(out: ndarray, base: ndarray, factor: float, vector: ndarray) -> None:
+def write_row(matrix: ndarray, number: int, base: ndarray, factor: float, vector: ndarray) -> ndarray:
+    out = matrix[number]
     for i in range(len(out)):
         out[i] = base[i] + float32(factor) * vector[i]
+    return out
 
 
 @primitive
-def project(out: ndarray, vector: ndarray, matrix: ndarray) -> None:
+def project(out: ndarray, vector: ndarray, matrix: ndarray) -> ndarray:
     for k in range(0, len(matrix), 4):
         first, second, third, fourth = matrix[k], matrix[k + 1], matrix[k + 2], matrix[k + 3]
         a = b = c = d = float32(0)
@@ -104,10 +102,11 @@ def project(out: ndarray, vector: ndarray, matrix: ndarray) -> None:
             c += third[i] * vector[i]
             d += fourth[i] * vector[i]
         out[k], out[k + 1], out[k + 2], out[k + 3] = a, b, c, d
+    return out
 
 
 @primitive
-def combine(out: ndarray, amounts: ndarray, matrix: ndarray) -> None:
+def combine(out: ndarray, amounts: ndarray, matrix: ndarray) -> ndarray:
     for i in range(len(out)):
         out[i] = 0
     # Last row first: those that `project` has just read are still in the cache.
@@ -116,19 +115,26 @@ def combine(out: ndarray, amounts: ndarray, matrix: ndarray) -> None:
         a, b, c, d = amounts[k], amounts[k + 1], amounts[k + 2], amounts[k + 3]
         for i in range(len(out)):
             out[i] += a * first[i] + b * second[i] + c * third[i] + d * fourth[i]
+    return out
 
 
 @primitive
-def add_low_rank(out: ndarray, vector: ndarray, matrix: ndarray, strengths: ndarray, count: int) -> None:
-    for k in range(0, count, 2):
-        first, second = matrix[k], matrix[k + 1]
-        a = b = float32(0)
+def add_low_rank(out: ndarray, vector: ndarray, matrix: ndarray, strengths: ndarray, count: int) -> ndarray:
+    for k in range(0, count, 4):
+        # Rows come in pairs. An odd pair at the end is read twice, and counted once.
+        j, counted = min(k + 2, count - 2), float32(k + 2 < count)
+        first, second, third, fourth = matrix[k], matrix[k + 1], matrix[j], matrix[j + 1]
+        a = b = c = d = float32(0)
         for i in range(len(vector)):
             a += first[i] * vector[i]
             b += second[i] * vector[i]
+            c += third[i] * vector[i]
+            d += fourth[i] * vector[i]
         a, b = a * strengths[k], b * strengths[k + 1]
+        c, d = c * strengths[j] * counted, d * strengths[j + 1] * counted
         for i in range(len(out)):
-            out[i] += a * first[i] + b * second[i]
+            out[i] += a * first[i] + b * second[i] + c * third[i] + d * fourth[i]
+    return out
 
 
 @helper
@@ -150,17 +156,20 @@ def exp(x: float32) -> float32:
 @primitive
 def loss_derivatives(
     first: ndarray, second: ndarray, loss: int, scores: ndarray, labels: ndarray, weights: ndarray
-) -> None:
+) -> tuple[ndarray, ndarray]:
     if loss == LOGISTIC:
         for i in range(len(scores)):
-            probability = float32(1) / (float32(1) + exp(-scores[i]))
-            first[i] = (probability - labels[i]) * weights[i]
-            second[i] = probability * (float32(1) - probability) * weights[i]
+            # The chance of the wrong class keeps its digits however small it is, as a slight penalty needs.
+            sign = float32(1) - float32(2) * labels[i]
+            wrong = float32(1) / (float32(1) + exp(-sign * scores[i]))
+            first[i] = sign * wrong * weights[i]
+            second[i] = wrong * (float32(1) - wrong) * weights[i]
     elif loss == COX:
         _cox_derivatives(first, second, scores, labels, weights)
     else:
         for i in range(len(scores)):
             first[i], second[i] = (scores[i] - labels[i]) * weights[i], weights[i]
+    return first, second
 
 
 @primitive
@@ -231,15 +240,16 @@ def at_least(value: float, floor: float) -> float:
 
 
 @primitive
-def copy_unless(out: ndarray, condition: bool, vector: ndarray) -> None:
+def copy_unless(out: ndarray, condition: bool, vector: ndarray) -> ndarray:
     if not condition:
         for i in range(len(out)):
             out[i] = vector[i]
+    return out
 
 
 @primitive
-def all_done(solved: bool, error: float, iteration: int) -> bool:
-    return solved or error != error
+def any_left(finished: bool, error: float, iteration: int) -> bool:
+    return not finished and error == error
 
 
 @helper
@@ -282,9 +292,12 @@ def gather_rows(
     out: ndarray, table: ndarray, rows: ndarray, columns: ndarray, samples: int, centre: ndarray, inverse_scale: ndarray
 ) -> None:
     """Standardise these rows into `out`, in the table's precision. A missing value becomes zero."""
-    values, moments = np.empty(samples, table.dtype), np.empty(2, table.dtype)
+    taken, moments = np.empty(samples, table.dtype), np.empty(2, table.dtype)
     for k in range(len(rows)):
-        _take(values, table[rows[k]], columns)
+        values = table[rows[k]]
+        if len(columns):
+            _take(taken, values, columns)
+            values = taken
         moments[0], moments[1] = centre[k], inverse_scale[k]
         shift, factor, standard = moments[0], moments[1], out[k]
         for i in range(samples):
