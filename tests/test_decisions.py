@@ -6,6 +6,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import precision_recall_curve, precision_score
 
 from cage_torch import GuidedSubsetClassifier, InputError, RandomSubsetClassifier, evaluate, load_model, save_model
+from cage_torch.learners.panel import classes
 from cage_torch.outcomes.classes.decision import Decision, OutOfFold
 from cage_torch.outcomes.classes.odds_ratios import odds_ratios
 from cage_torch.outcomes.classes.usefulness import net_benefit, precision, predictive_values, rates_at
@@ -66,12 +67,28 @@ def test_an_asked_rate_holds_in_new_patients_whose_labels_it_never_saw(rule):
     assert evaluate(X, spoiled, **QUICK, folds=2, validation=new, **{rule: 0.9}).outcome == study.outcome
 
 
+@pytest.mark.parametrize("rule", ["sensitivity", "specificity"])
+def test_a_learned_threshold_gives_the_same_calls_however_each_fit_is_shrunk(rule, monkeypatch):
+    (X, y), new = draw(100, 0.15), draw(500, 0.15, seed=1)[0]
+    settings = QUICK | {"experiment": "panel", "model": {"n_genes": 5}, "folds": 2, rule: 0.9}
+    usual, fit_link = evaluate(X, y, **settings), classes.fit_link
+
+    def flatter_on_everyone(held, targets, sets, compute):
+        link = fit_link(held, targets, sets, compute)
+        return link._replace(slope=link.slope / 5) if len(sets[0].samples) == len(X) else link
+
+    monkeypatch.setattr(classes, "fit_link", flatter_on_everyone)
+    said, shrunk = usual.model.predict(new), evaluate(X, y, **settings).model.predict(new)
+    assert shrunk["probability_case"].std() < said["probability_case"].std() / 3
+    assert shrunk["prediction"].equals(said["prediction"]) and said["prediction"].nunique() == 2
+
+
 def test_a_learned_threshold_is_unbiased_with_few_cases(rng):
     targets, reached = np.arange(200) < 15, []
     for _ in range(400):
         log_odds = rng.normal(size=200) + targets
-        tested = OutOfFold(np.column_stack([0 * log_odds, log_odds]), targets.astype(int), np.ones(200))
-        threshold = logit(Decision(sensitivity=0.8).learn(tested).threshold)
+        tested = OutOfFold(log_odds, targets.astype(int), np.ones(200))
+        threshold = Decision(sensitivity=0.8).learn(tested)
         reached.append(np.mean(rng.normal(size=200) + 1 > threshold))
     assert np.mean(reached) == pytest.approx(0.8, abs=0.02)
 

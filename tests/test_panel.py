@@ -121,7 +121,10 @@ def test_forced_and_allowed_genes(planted, tmp_path):
     X, y = planted
     allowed, forced = X.columns[100:130], X.columns[200]
     (tmp_path / "list.txt").write_text("\n".join([*allowed, "absent"]))
-    study = evaluate(X, y, **QUICK, model={"n_genes": 4, "forced": forced, "allowed_file": str(tmp_path / "list.txt")})
+    settings = {"n_genes": 4, "forced": forced, "allowed_file": str(tmp_path / "list.txt")}
+    with pytest.warns(UserWarning, match="lacks 1 of the 31 allowed genes: absent"):
+        study = evaluate(X, y, **QUICK, model=settings)
+    assert "genes: absent" in " ".join(str(study).split())
     stability = study.genes.set_index("gene")["stability"]
     assert stability[forced] == 1 and stability[allowed].sum() == pytest.approx(3) == stability.sum() - 1
     stand_ins = study.tables["stand_ins"]
@@ -130,7 +133,10 @@ def test_forced_and_allowed_genes(planted, tmp_path):
     assert np.allclose(stand_ins["correlation"][:3], others[stand_ins["stand_in"][:3]])
 
     with_age = X.assign(age=np.arange(60.0)).iloc[:, ::-1]
-    panel = PanelClassifier(4, 0, covariates=["age"], forced=[forced], allowed=allowed).fit(with_age, y)
+    with pytest.warns(UserWarning, match="lacks 1 of the 31 allowed genes: absent"):
+        panel = PanelClassifier(4, 0, covariates=["age"], forced=[forced], allowed=[*allowed, "absent"]).fit(
+            with_age, y
+        )
     chosen = with_age.columns[panel.get_support()]
     assert len(chosen) == 4 and set(chosen) - set(allowed) == {forced}
 
@@ -202,6 +208,38 @@ def test_a_panel_of_counts_is_evaluated_as_its_references_normalise_it():
     elsewhere = (new * np.arange(1, 11)).mul(np.arange(1, 31), axis=0)
     aligned = study.model.predict(elsewhere, align=True)
     assert np.mean(aligned["prediction"] == y[70:]) > 0.75
+
+
+@pytest.fixture(scope="module")
+def counted():
+    """A panel of counts, and new patients' counts of the genes that it asks for."""
+    X, y = cohort(100)
+    counts = as_counts(X)
+    panel = PanelClassifier(10, 0).fit(counts[:80], y[:80])
+    return panel, counts.iloc[80:, panel.get_support()]
+
+
+def test_reference_genes_are_asked_for_and_no_mean_stands_in_for_them(counted):
+    panel, new = counted
+    model, references = panel.model_, panel.feature_names_in_[panel.references_]
+    assert new.shape[1] == 15 and len(model.predict(new)) == 20
+    for lost, allow in ((references[:1], False), (references, True)):
+        with pytest.raises(InputError, match=f"reference genes are missing from the new data: {lost[0]}") as error:
+            model.predict(new.drop(columns=lost), allow_missing_genes=allow)
+        assert "allow_missing_genes" not in str(error.value)
+    with pytest.raises(InputError, match="no count of any reference gene"):
+        model.predict(new[:1].assign(**dict.fromkeys(references, np.nan)))
+
+
+def test_one_patients_logged_counts_are_stopped_and_small_amounts_are_not(counted):
+    panel, new = counted
+    for row in range(len(new)):
+        patient = new[row : row + 1]
+        for log in (np.log2, np.log, np.log10):
+            with pytest.raises(InputError, match="look like logarithms"):
+                panel.model_.predict(log(patient + 1))
+        rescaled = panel.model_.predict(patient * 25.3 / patient.max(axis=None))
+        assert np.allclose(rescaled["probability_case"], panel.model_.predict(patient)["probability_case"], atol=1e-4)
 
 
 def test_a_file_of_the_panels_genes_in_other_units_is_stopped(planted):

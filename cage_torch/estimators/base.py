@@ -24,6 +24,7 @@ from cage_torch.estimators.validation import compute_after_fit, validated
 from cage_torch.learners.learner import Fit, Learner
 from cage_torch.learners.linear import LinearPredictor
 from cage_torch.learners.training import Table, TrainingSet
+from cage_torch.model.covariate_check import check_covariates
 from cage_torch.model.covariates import encode, learn_encoding
 from cage_torch.model.handling import Handling
 from cage_torch.model.matching import require_most_values
@@ -31,6 +32,8 @@ from cage_torch.model.model import Model
 from cage_torch.model.transform import FEWEST_GENES, Transform, survey
 from cage_torch.outcomes.classes.outcome import Classes
 from cage_torch.outcomes.outcome import Outcome
+
+RARE = 2  # samples. In cross-validation, those of a rare category may be a whole fold.
 
 
 class Estimator(BaseEstimator, ABC):
@@ -140,6 +143,8 @@ class Estimator(BaseEstimator, ABC):
         if not self.allow_other_scale and matrix.shape[1] >= FEWEST_GENES:  # Of a few, most may be missing by chance.
             remedy = "To go on with their training means in place of them, set allow_other_scale=True."
             require_most_values(matrix.numpy(), ids, model.scale.gaps, remedy)
+        if clinical is not None:
+            check_covariates(clinical, model.covariates, model.covariate_ranges, handling, Console(), rare=RARE)
         model.check(matrix, covariates, ids, handling, Console())
         return model.predict_matrix(matrix, covariates, compute)
 

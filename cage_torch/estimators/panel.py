@@ -9,9 +9,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from cage_torch.arrays import Matrix, Vector
 from cage_torch.cohort.frames import flat_ids
+from cage_torch.cohort.gene_ids import match_genes
+from cage_torch.console import Console
 from cage_torch.errors import InputError, some
 from cage_torch.estimators.base import Classifier
-from cage_torch.learners.gene_lists import listed_genes
+from cage_torch.learners.gene_lists import allowed_among, listed_genes
 from cage_torch.learners.learner import Fit, Learner
 from cage_torch.learners.panel.learner import Panel
 
@@ -26,7 +28,7 @@ class PanelClassifier(Classifier):
         device: "auto", "cpu", "cuda" or "cuda:N".
         covariates: columns of `X` that enter the formula: names in a DataFrame, else positions.
         forced: genes that the panel must hold: names in a DataFrame, else positions among the genes.
-        allowed: the only other genes that it may hold.
+        allowed: the only other genes that it may hold. Any that `X` lacks are named in a warning.
         value_transform, allow_other_scale: as for `GuidedSubsetClassifier`.
 
     Attributes:
@@ -68,32 +70,48 @@ class PanelClassifier(Classifier):
 
     def fit(self, X: Matrix, y: Vector, groups: Vector | None = None) -> Self:
         """Decide the transform, choose the panel, and fit it. The arguments are as for `GuidedSubsetClassifier`."""
-        forced = [] if self.forced is None else self._positions("forced", X)
-        self._panel = Panel(self.n_genes, forced, None if self.allowed is None else self._positions("allowed", X))
+        self._panel = Panel(self.n_genes, self._forced(X), self._allowed(X))
         super().fit(X, y, groups)
         covariates = list(self._covariate_columns())
         columns = X.columns if isinstance(X, pd.DataFrame) else pd.RangeIndex(self.n_features_in_ + len(covariates))
         self._is_gene = np.array([name not in covariates for name in columns])
         return self
 
-    def _positions(self, argument: str, X: Any) -> list[int]:
-        genes, wanted = self._split(X)[0], listed_genes(getattr(self, argument))
-        names = flat_ids(genes.columns) if isinstance(genes, pd.DataFrame) else pd.RangeIndex(np.shape(genes)[-1])
-        positions = names.map(str).get_indexer_for(wanted)
+    def _find(self, listed: object, X: Any) -> tuple[pd.Index, np.ndarray, pd.Index]:
+        """The listed genes, their positions or -1, and all the genes of `X`."""
+        genes, wanted = self._split(X)[0], listed_genes(listed)
+        if not isinstance(genes, pd.DataFrame):
+            numbers = pd.RangeIndex(np.shape(genes)[-1])
+            return wanted, numbers.map(str).get_indexer_for(wanted), numbers
+        names = flat_ids(genes.columns).map(str)
+        return wanted, match_genes(wanted, names).position if len(wanted) else np.empty(0, int), names
+
+    def _forced(self, X: Any) -> list[int]:
+        if self.forced is None:
+            return []
+        wanted, positions, _ = self._find(self.forced, X)
         if (positions < 0).any():
-            raise InputError(f"X has no column for these {argument} genes: {some(wanted.difference(names.map(str)))}.")
-        if argument == "allowed" and len(wanted) == 0:
+            raise InputError(f"X has no column for these forced genes: {some(wanted[positions < 0])}.")
+        return pd.unique(positions).tolist()
+
+    def _allowed(self, X: Any) -> list[int] | None:
+        if self.allowed is None:
+            return None
+        wanted, positions, names = self._find(self.allowed, X)
+        if len(wanted) == 0:
             raise InputError("`allowed` is empty. Leave it as None to allow every gene.")
-        return positions.tolist()
+        allowed, remarks = allowed_among(wanted, positions, names)
+        for remark in remarks:
+            Console().warn(remark)
+        return allowed
 
     def _learner(self) -> Learner:
         return self._panel
 
     def _describe(self, fit: Fit) -> None:
-        reference = self.model_.transform.reference
         self.n_genes_ = fit.details["n_genes"]
         self.coef_ = self.model_.predictor.net_coef(self.n_features_in_).numpy()
-        self.references_ = np.empty(0, int) if reference is None else reference.genes.numpy()
+        self.references_ = np.array(self.model_.transform.reference_genes, int)
 
     @property
     def formula_(self) -> pd.DataFrame:
@@ -101,8 +119,9 @@ class PanelClassifier(Classifier):
         return self.model_.formula()
 
     def get_support(self, indices: bool = False) -> np.ndarray:
-        """Which columns of `X` are the panel's genes, as a mask or as `indices`. Covariates and references are not."""
+        """Which columns of `X` are genes to measure, as a mask or as `indices`: the panel's, and any references."""
         check_is_fitted(self)
         mask = np.zeros(self._is_gene.shape, bool)
-        mask[np.flatnonzero(self._is_gene)[self.model_.predictor.genes[0].numpy()]] = True
+        measured = np.union1d(self.model_.predictor.genes[0].numpy(), self.references_)
+        mask[np.flatnonzero(self._is_gene)[measured]] = True
         return np.flatnonzero(mask) if indices else mask

@@ -48,12 +48,16 @@ def column_names(encoding: Encoding) -> list[str]:
     return names
 
 
+def column_of(annotations: pd.DataFrame, name: str) -> pd.Series:
+    annotations = annotations.rename(columns=str)
+    return annotations[pick(name, list(annotations.columns), "covariate column")]
+
+
 def encode(annotations: pd.DataFrame, encoding: Encoding) -> np.ndarray:
     """[samples, columns]: numbers as they are, and one indicator a category. Missing values are NaN."""
-    annotations = annotations.rename(columns=str)
     columns = []
     for name, categories in encoding.items():
-        column = annotations[pick(name, list(annotations.columns), "covariate column")]
+        column = column_of(annotations, name)
         if categories is None:
             numbers, stray = as_numbers(column)
             if len(stray):

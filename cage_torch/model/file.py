@@ -14,6 +14,7 @@ from cage_torch.cohort.sketch import Sketch
 from cage_torch.io import hdf5
 from cage_torch.io.paths import PathLike
 from cage_torch.learners.linear import LINKS, LinearPredictor
+from cage_torch.model.covariate_check import Range
 from cage_torch.model.depth import Reference
 from cage_torch.model.landmarks import Landmarks
 from cage_torch.model.model import Model
@@ -41,6 +42,7 @@ def write_model(model: Model, path: PathLike) -> None:
         hdf5.write_json(file, "outcome", {"kind": outcome.kind, **asdict(outcome)})
         hdf5.write_json(file, "transform", transform)
         hdf5.write_json(file, "covariates", model.covariates)
+        hdf5.write_json(file, "covariate_ranges", model.covariate_ranges)
         hdf5.write_json(file, "about", about)
         for name, part in parts.items():
             if part is not None:
@@ -92,6 +94,7 @@ def load_model(path: PathLike) -> Model:
         reference = Reference(**_read_fields(file["reference"])) if "reference" in file else None
         if isinstance(outcome, Classes):  # Version 1 has only the counts.
             about["null_prediction"] = outcome.log_shares(np.array(about["class_counts"])).tolist()
+        ranges = hdf5.read_json(file, "covariate_ranges") if "covariate_ranges" in file else {}
         model = Model(
             genes=pd.Index(hdf5.read_text(file, "genes"), name="gene"),
             outcome=outcome,
@@ -101,6 +104,7 @@ def load_model(path: PathLike) -> Model:
             training_marks=about.pop("training_marks"),
             sketch=Sketch(**{name: values[:] for name, values in file["sketch"].items()}) if "sketch" in file else None,
             covariates=hdf5.read_json(file, "covariates"),
+            covariate_ranges=msgspec.convert(ranges, dict[str, Range]),
             about=about,
             **{name: record(**_read_fields(file[name])) for name, record in _PARTS.items() if name in file},
         )

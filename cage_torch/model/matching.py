@@ -10,8 +10,10 @@ from torch import Tensor
 from cage_torch.cohort.cohort import Cohort
 from cage_torch.cohort.frames import flat_ids
 from cage_torch.errors import InputError, folded, some
-from cage_torch.model.transform import FEWEST_GENES
+from cage_torch.model.transform import FEWEST_GENES, Transform
 from cage_torch.naming import option
+
+_REFERENCES_ARE_NEEDED = "They take the place of sequencing depth, so give their counts beside the panel's own genes."
 
 
 def cohort_of_frame(frame: pd.DataFrame, genes: pd.Index, covariates: Sequence[str]) -> Cohort:
@@ -39,7 +41,13 @@ def cohort_of_frame(frame: pd.DataFrame, genes: pd.Index, covariates: Sequence[s
 
 
 def in_model_order(
-    cohort: Cohort, genes: pd.Index, needed: np.ndarray, *, usual_gaps: float, allow_missing: bool
+    cohort: Cohort,
+    genes: pd.Index,
+    needed: np.ndarray,
+    *,
+    usual_gaps: float,
+    allow_missing: bool,
+    references: Sequence[int] = (),
 ) -> Tensor:
     """The cohort's values of these genes, with NaN for absent ones. Those that are `needed` must be there."""
     position = cohort.find_genes(genes)
@@ -50,6 +58,14 @@ def in_model_order(
             f"None of the model's {needed.sum():,} genes ({some(genes[needed], 3)}) is in the new "
             f"data ({some(cohort.genes, 3)}). Human symbols, Entrez and Ensembl IDs are matched. For another "
             f"kind of gene ID, such as probes, give a table in {option('data.gene_map')}."
+        )
+    lost = [gene for gene in references if absent[gene]]
+    if lost and (not allow_missing or len(lost) == len(references)):
+        others = absent & ~np.isin(np.arange(len(genes)), lost)
+        raise InputError(
+            f"{len(lost)} of the panel's {len(references)} reference genes are missing from the new data: "
+            f"{some(genes[lost])}.\n{_REFERENCES_ARE_NEEDED}"
+            + (f" These of its own genes are missing too: {some(genes[others], 5)}." if others.any() else "")
         )
     values = cohort.values
     if not np.array_equal(position, np.arange(len(cohort.genes))):
@@ -78,7 +94,20 @@ def require_most_values(values: np.ndarray, ids: pd.Index, usual_gaps: float, re
         )
 
 
-def require_genes_for_depth(counts: Tensor) -> None:
+def require_depth(counts: Tensor, transform: Transform, genes: pd.Index, ids: pd.Index) -> None:
+    """Stop unless these [samples, genes] say how deeply each sample was sequenced, where that is needed."""
+    if transform.depth == "capped":
+        _require_many_genes(counts)
+    elif references := transform.reference_genes:
+        blind = ~(counts[:, references] > 0).any(1).numpy()
+        if blind.any():
+            raise InputError(
+                f"{blind.sum():,} of {len(blind):,} samples have no count of any reference gene "
+                f"({some(genes[references])}): {some(ids[blind], 5)}.\n{_REFERENCES_ARE_NEEDED}"
+            )
+
+
+def _require_many_genes(counts: Tensor) -> None:
     present, genes = int((~counts.isnan()).any(0).sum()), counts.shape[1]
     if present < min(genes, FEWEST_GENES):
         raise InputError(

@@ -21,12 +21,14 @@ from cage_torch.learners.panel.formula import Formula
 from cage_torch.learners.training import Table, TrainingSet
 from cage_torch.model.alignment import fit_to_mix, member_scores, on_scale, own_transform, require_enough
 from cage_torch.model.check import ZEROED_WEIGHT_IF_ALIGNED, Inspection
+from cage_torch.model.covariate_check import Range, check_covariates, learn_ranges
 from cage_torch.model.covariates import Encoding, encode
 from cage_torch.model.finding import Finding
 from cage_torch.model.formula import formula_table
 from cage_torch.model.handling import Handling, Prevalence
 from cage_torch.model.landmarks import Landmarks
-from cage_torch.model.matching import cohort_of_frame, in_model_order, require_genes_for_depth
+from cage_torch.model.logged import logged_counts
+from cage_torch.model.matching import cohort_of_frame, in_model_order, require_depth
 from cage_torch.model.reasons import give_reasons
 from cage_torch.model.scale import Scale, surveyed
 from cage_torch.model.transform import Transform
@@ -62,6 +64,7 @@ class Model:
     covariates: Encoding = field(default_factory=dict)
     about: dict[str, Any] = field(default_factory=dict)
     landmarks: Landmarks | None = None
+    covariate_ranges: dict[str, Range] = field(default_factory=dict)
 
     @classmethod
     def assemble(
@@ -100,6 +103,7 @@ class Model:
             training_counts=list(training.outcome.count(training.targets).values()),
             null_prediction=training.null_prediction().tolist(),
             covariates=covariates,
+            covariate_ranges=learn_ranges(training.covariates, covariates),
             about=about,
         )
         marks = _profile_marks(expression, np.flatnonzero(model.needed)[:MARKED_GENES])
@@ -116,8 +120,7 @@ class Model:
     def needed(self) -> np.ndarray:
         """Which genes a prediction cannot do without."""
         needed = self._scored | self.transform.needs_every_gene
-        if self.transform.depth == "reference" and self.transform.reference is not None:
-            needed[self.transform.reference.genes.numpy()] = True
+        needed[self.transform.reference_genes] = True
         return needed
 
     @property
@@ -263,7 +266,9 @@ class Model:
             self._scored if handling.align else self.needed,
             usual_gaps=self.scale.gaps,
             allow_missing=handling.allow_missing_genes,
+            references=() if handling.align else self.transform.reference_genes,
         )
+        check_covariates(cohort.samples, self.covariates, self.covariate_ranges, handling, console)
         covariates = encode(cohort.samples, self.covariates) if self.covariates else None
         self.check(expression, covariates, cohort.samples.index, handling, console)
         model = self._aligned(expression, covariates, handling) if handling.align else self
@@ -293,8 +298,9 @@ class Model:
     def _off_scale(
         self, raw: Tensor, covariates: np.ndarray | None, ids: pd.Index, handling: Handling
     ) -> Finding | None:
-        if self.transform.depth == "capped":
-            require_genes_for_depth(raw)
+        require_depth(raw, self.transform, self.genes, ids)
+        if logged := logged_counts(raw, self.transform, self.scale, ids, handling):
+            return logged
         values, landmarks = self.transform(raw), self.landmarks
         if landmarks is None:
             return self.scale.finding(raw, values, self.transform, ids, handling)

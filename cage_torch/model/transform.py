@@ -123,6 +123,11 @@ class Transform:
         return replace(self, depth="reference", reference=Reference(genes, levels))
 
     @property
+    def reference_genes(self) -> list[int]:
+        """The few columns that depth is taken from, if it is."""
+        return self.reference.genes.tolist() if self.depth == "reference" and self.reference is not None else []
+
+    @property
     def needs_every_gene(self) -> bool:
         return self.kind == "counts" and self.reference is None
 

@@ -21,6 +21,7 @@ from cage_torch.learners.experiment import Account, Context, Experiment, Finding
 from cage_torch.learners.learner import Entry, Fit
 from cage_torch.learners.linear import LinearPredictor
 from cage_torch.model.alignment import require_enough
+from cage_torch.model.covariate_check import check_covariates
 from cage_torch.model.covariates import column_names
 from cage_torch.model.handling import Handling
 from cage_torch.model.model import Model
@@ -82,7 +83,7 @@ def conduct(
 
     is_first_shard = plan.shard == 0  # It does what is done only once.
     final = evaluator.fit_whole(contenders[0]) if is_first_shard and experiment.saves_model else None
-    outcome = evaluator.decide(contenders[0], [evaluator.whole])[0] if is_first_shard else dataset.outcome
+    outcome = evaluator.decide_whole(contenders[0]) if is_first_shard else dataset.outcome
     model = _model(evaluator, final, outcome, entries[0], {"settings": asdict(experiment), "seed": seed})
     if is_first_shard and checks_validation:
         _check_validation(evaluator, model, console)
@@ -125,6 +126,8 @@ def _check_validation(evaluator: Evaluator, model: Model | None, console: Consol
     )
     if model is not None:
         covariates = None if dataset.covariates is None else dataset.covariates[dataset.validation]
+        annotations = dataset.cohort.samples[dataset.validation]
+        check_covariates(annotations, model.covariates, model.covariate_ranges, handling, console)
         model.check(raw, covariates, ids, handling, console)
     elif not handling.align:
         reference = dataset.cohorts.reference(dataset.training)

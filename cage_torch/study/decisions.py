@@ -15,8 +15,8 @@ from cage_torch.study.dataset import Dataset
 from cage_torch.study.splits import Split
 
 FOLDS = 5
-# Fits one model to each split, and gives them in any order with its [samples, columns] for the test samples.
-Predict = Callable[[Sequence[Split]], Iterator[tuple[Split, np.ndarray]]]
+# Fits one model to each split, and gives them in any order with the test samples' scores on its `Yardstick`.
+Score = Callable[[Sequence[Split]], Iterator[tuple[Split, np.ndarray]]]
 
 
 @dataclass(frozen=True)
@@ -27,32 +27,33 @@ class Decider:
     def check(self, outcome: Outcome) -> None:
         self.decision.check(outcome.stratum_names if isinstance(outcome, Classes) else [])
 
-    def outcomes(self, dataset: Dataset, splits: Sequence[Split], predict: Predict) -> list[Outcome]:
-        """The outcome as each split's model calls it."""
-        outcome = dataset.outcome
-        if not isinstance(outcome, Classes):
-            return [outcome] * len(splits)
-        learned = self._learn(dataset, splits, predict) if self.decision.is_learned else {}
-        decided: list[Outcome] = []
-        for split in splits:
-            shares = np.exp(split.training_set(dataset).null_prediction())
-            usual = OperatingPoint(cut=as_shares(shares) if self.balanced else None)
-            point = self.decision.applied_to(learned.get(split) or usual, outcome.stratum_names, shares)
-            decided.append(replace(outcome, point=point))
-        return decided
+    def learn(self, dataset: Dataset, splits: Sequence[Split], score: Score) -> dict[Split, float | None]:
+        """Each split's threshold on its `Yardstick`, if the rule takes one to be learned.
 
-    def _learn(self, dataset: Dataset, splits: Sequence[Split], predict: Predict) -> dict[Split, OperatingPoint | None]:
+        Fits to parts of a training set are shrunk unlike the fit to all of it, so a probability would not carry over.
+        """
+        if not self.decision.is_learned:
+            return {}
         inner = {split: _inner_splits(dataset, split) for split in splits}
-        predicted = dict(predict([each for parts in inner.values() for each in parts]))
-        points = {}
+        scored = dict(score([each for parts in inner.values() for each in parts]))
+        limits = {}
         for split, parts in inner.items():
             if parts:
                 samples = np.concatenate([each.test for each in parts])
                 targets = dataset.targets[samples]
                 weights = call_weights(targets, dataset.batch_numbers[samples])
-                log_proba = np.concatenate([predicted[each] for each in parts])
-                points[split] = self.decision.learn(OutOfFold(log_proba, targets, weights))
-        return points
+                scores = np.concatenate([scored[each] for each in parts])
+                limits[split] = self.decision.learn(OutOfFold(scores, targets, weights))
+        return limits
+
+    def outcome(self, dataset: Dataset, split: Split, learned: OperatingPoint | None) -> Outcome:
+        """The outcome as the split's model calls it."""
+        outcome = dataset.outcome
+        if not isinstance(outcome, Classes):
+            return outcome
+        shares = np.exp(split.training_set(dataset).null_prediction())
+        usual = OperatingPoint(cut=as_shares(shares) if self.balanced else None)
+        return replace(outcome, point=self.decision.applied_to(learned or usual, outcome.stratum_names, shares))
 
     def describe(self, outcome: Outcome) -> str:
         """A sentence or two, given the outcome as the final model calls it. It is empty if there is nothing to tell."""

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from cage_torch.learners.linear import LinearPredictor
 from cage_torch.learners.training import Table
 from cage_torch.model.handling import Handling
 from cage_torch.model.transform import Transform, survey
+from cage_torch.outcomes.classes.yardstick import Yardstick
 from cage_torch.outcomes.outcome import Mix, Outcome
 from cage_torch.study.aligning import align_tested, allow_for_mix, pooled_table
 from cage_torch.study.dataset import Dataset
@@ -108,9 +110,10 @@ class Evaluator:
     ) -> Scored:
         """Fit and score one contender. `advance` hears how many more splits are done."""
         metrics, tested, predicted, cuts, shown = [], [], [], [], []
-        decided = dict(zip(splits, self.decide(contender, splits), strict=True))
+        limits = self._learn_limits(contender, splits)
         for fitted in self._fit(contender, splits):
             predictions, mixes = self._held_out(contender, fitted, with_variants=contender.entry.role == Role.OWN)
+            decided = dict(zip(fitted.splits, self._decide(contender, fitted, limits), strict=True))
             for split, fit, by_model, mix in zip(fitted.splits, fitted.fits, predictions, mixes, strict=True):
                 outcome = decided[split]
                 if mix is not None:
@@ -150,20 +153,43 @@ class Evaluator:
         what = pd.concat(shown, ignore_index=True)
         return Scored(metrics, pd.concat([pd.DataFrame(who), what], axis=1), held_out)
 
-    def decide(self, contender: Contender, splits: Sequence[Split]) -> list[Outcome]:
-        """The outcome as each split's model calls it."""
-        outcome = self.dataset.outcome
+    def decide_whole(self, contender: Contender) -> Outcome:
+        """The outcome as the fit to every sample outside the external cohort calls it."""
+        limits = self._learn_limits(contender, [self.whole])
+        if not limits:
+            return self.decider.outcome(self.dataset, self.whole, None)
+        return self._decide(contender, next(self._fit(contender, [self.whole])), limits)[0]
 
-        def predict(inner: Sequence[Split]) -> Iterator[tuple[Split, np.ndarray]]:
+    def _decide(self, contender: Contender, fitted: _Round, limits: dict[Split, float | None]) -> list[Outcome]:
+        """The outcome as each split's model calls it."""
+        yardsticks = self._yardsticks(contender, fitted) if limits else [Yardstick()] * len(fitted.splits)
+        outcomes = []
+        for split, yardstick in zip(fitted.splits, yardsticks, strict=True):
+            limit = limits.get(split)
+            learned = None if limit is None else yardstick.point_at(limit)
+            outcomes.append(self.decider.outcome(self.dataset, split, learned))
+        return outcomes
+
+    def _learn_limits(self, contender: Contender, splits: Sequence[Split]) -> dict[Split, float | None]:
+        def score(inner: Sequence[Split]) -> Iterator[tuple[Split, np.ndarray]]:
             for fitted in self._fit(contender, inner):
                 predictions, mixes = self._held_out(contender, fitted, with_variants=False)
-                for split, (predicted,), mix in zip(fitted.splits, predictions, mixes, strict=True):
+                each_split = zip(fitted.splits, predictions, mixes, self._yardsticks(contender, fitted), strict=True)
+                for split, (predicted,), mix, yardstick in each_split:
                     if mix is not None and mix.shares is not None:  # A threshold is kept for the training mix.
                         null = split.training_set(self.dataset).null_prediction()
-                        predicted = outcome.with_prior(predicted, null, np.log(mix.shares))
-                    yield split, predicted
+                        predicted = self.dataset.outcome.with_prior(predicted, null, np.log(mix.shares))
+                    yield split, yardstick.scores(predicted)
 
-        return self.decider.outcomes(self.dataset, splits, predict)
+        return self.decider.learn(self.dataset, splits, score)
+
+    def _yardsticks(self, contender: Contender, fitted: _Round) -> list[Yardstick]:
+        """Only linear models have one. A forest knows its training samples by heart, so they say nothing of it."""
+        if not all(isinstance(fit.predictor, LinearPredictor) for fit in fitted.fits):
+            return [Yardstick()] * len(fitted.fits)
+        on_training = fitted._replace(splits=[replace(split, test=split.train) for split in fitted.splits])
+        predictions, _ = self._held_out(contender, on_training, with_variants=False)
+        return [Yardstick.of(predicted) for (predicted,) in predictions]
 
     def score_permuted(
         self, contender: Contender, splits: Sequence[Split], advance: Callable[[int], None]

@@ -11,7 +11,7 @@ import pandas as pd
 
 from cage_torch.errors import InputError, listed, some
 from cage_torch.learners.experiment import Account, Context, Experiment, Findings, Results
-from cage_torch.learners.gene_lists import listed_genes
+from cage_torch.learners.gene_lists import allowed_among, listed_genes
 from cage_torch.learners.guided.experiment import GuidedExperiment
 from cage_torch.learners.learner import Contender, Entry, Fit, Role
 from cage_torch.learners.panel.listings import formula_listing, genes_listing, panel_genes
@@ -57,9 +57,9 @@ class PanelExperiment(Experiment):
         from cage_torch.learners.panel.learner import Panel
 
         (full,) = GuidedExperiment().contenders(context)
-        allowed, absent = self._allowed(context)
-        if len(absent):
-            context.console.say(f"{len(absent):,} of the allowed genes are not in the cohort: {some(absent)}.")
+        allowed, remarks = self._allowed(context)
+        for remark in remarks:
+            context.console.warn(remark)
         learner = Panel(self.n_genes, self._forced(context), allowed, with_curve=True)
         return [Contender(PANEL, learner, full.sets_at_once), Contender(FULL_MODEL, full.learner, full.sets_at_once)]
 
@@ -73,31 +73,27 @@ class PanelExperiment(Experiment):
             )
         return pd.unique(positions).tolist()
 
-    def _allowed(self, context: Context) -> tuple[list[int] | None, pd.Index]:
-        """Their positions, or None for all; and those that the cohort lacks."""
+    def _allowed(self, context: Context) -> tuple[list[int] | None, list[str]]:
+        """Their positions, or None for all; and a sentence on any that the cohort lacks."""
         wanted = listed_genes(self.allowed, self.allowed_file)
         if self.allowed is None and self.allowed_file is None:
-            return None, wanted
+            return None, []
         positions = context.find_genes(wanted) if len(wanted) else np.empty(0, int)
-        if not (positions >= 0).any():
-            raise InputError(
-                f"None of the {plural(len(wanted), 'allowed gene')} ({some(wanted, 3)}) is in the cohort. Its IDs "
-                f"look like {some(context.genes, 3)}."
-            )
-        return np.unique(positions[positions >= 0]).tolist(), wanted[positions < 0]
+        return allowed_among(wanted, positions, context.genes)
 
     def explore(self, context: Context, final: Fit | None) -> Findings:
         from cage_torch.learners.panel.formula import Formula
         from cage_torch.learners.panel.stand_ins import stand_ins
 
         assert final is not None and isinstance(final.predictor, Formula)
-        formula, allowed = final.predictor, self._allowed(context)[0]
+        formula = final.predictor
+        allowed, remarks = self._allowed(context)
         references = [] if formula.references is None else context.genes[formula.references.genes.tolist()].tolist()
         validated = len(context.training.samples) < len(context.roster)
         account = Account(
             self._methods(context, allowed, references),
             subject="the panel's" if validated else "with the genes chosen anew in each split, the panel's",
-            findings=self._findings(len(formula.panel), references),
+            findings=self._findings(len(formula.panel), references) + remarks,
         )
         table = stand_ins(context.table(), context.training.samples, formula.panel, allowed, context.genes)
         return Findings(account, {"stand_ins": table})

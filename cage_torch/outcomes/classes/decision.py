@@ -10,17 +10,17 @@ import numpy as np
 from cage_torch.errors import InputError, some
 from cage_torch.naming import option
 from cage_torch.outcomes.classes.mix import given_shares
-from cage_torch.outcomes.classes.operating_point import OperatingPoint, as_shares
+from cage_torch.outcomes.classes.operating_point import OperatingPoint
 from cage_torch.wording import series
 
 RULES = ("sensitivity", "specificity", "threshold")
-FURTHEST_LOG_ODDS = 30.0
+MARGIN = 1e-3  # of a score, so that a tie is called as the rule asks
 
 
 class OutOfFold(NamedTuple):
     """Predictions for a training set's samples, by models that were fitted without them."""
 
-    log_proba: np.ndarray  # [samples, 2]
+    scores: np.ndarray  # higher for the positive class
     targets: np.ndarray
     weights: np.ndarray
 
@@ -72,21 +72,20 @@ class Decision:
             point = replace(point, cut=cut, is_fixed=True)
         return point
 
-    def learn(self, tested: OutOfFold) -> OperatingPoint | None:
-        """The point of the asked sensitivity or specificity, or None if a class has no prediction."""
+    def learn(self, tested: OutOfFold) -> float | None:
+        """The score that gives the asked sensitivity or specificity, or None if a class has no prediction."""
         kept, share = (1, self.sensitivity) if self.specificity is None else (0, self.specificity)
         assert share is not None
-        evidence = tested.log_proba[:, kept] - tested.log_proba[:, 1 - kept]
+        sign = 1 if kept else -1
+        evidence = sign * tested.scores
         own, other = ((tested.targets == target) & (tested.weights > 0) for target in (kept, 1 - kept))
         if not own.any() or not other.any():
             return None
         limit = _exceeded_by(share, evidence[own], tested.weights[own])
         # Room between the classes costs nothing, so half of it is taken.
         below = evidence[other & (evidence < limit)]
-        limit = (limit + below.max()) / 2 if len(below) else limit - 1e-6
-        cut = np.ones(2)
-        cut[kept] = np.exp(np.clip(limit, -FURTHEST_LOG_ODDS, FURTHEST_LOG_ODDS))
-        return OperatingPoint(cut=as_shares(cut))
+        limit = (limit + below.max()) / 2 if len(below) else limit
+        return sign * (float(limit) - MARGIN)
 
 
 def _exceeded_by(share: float, values: np.ndarray, weights: np.ndarray) -> float:
