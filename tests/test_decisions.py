@@ -83,6 +83,15 @@ def test_a_learned_threshold_gives_the_same_calls_however_each_fit_is_shrunk(rul
     assert shrunk["prediction"].equals(said["prediction"]) and said["prediction"].nunique() == 2
 
 
+def test_a_saved_model_that_calls_everyone_alike_is_owned_up_to():
+    settings = QUICK | {"experiment": "panel", "model": {"n_genes": 1}, "folds": 2}
+    X, y = draw(100, 0.3)
+    for rate, is_useless in ((0.99, True), (0.6, False)):
+        study = evaluate(X, y, **settings, specificity=rate)
+        assert (study.model.predict(X)["prediction"].nunique() == 1) == is_useless
+        assert ("calls every training patient 'control'" in " ".join(study.verdict.details)) == is_useless
+
+
 def test_a_learned_threshold_is_unbiased_with_few_cases(rng):
     targets, reached = np.arange(200) < 15, []
     for _ in range(400):

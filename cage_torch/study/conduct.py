@@ -98,7 +98,11 @@ def conduct(
         plan=plan,
         seed=seed,
         entries=entries,
-        account=replace(findings.account, methods=findings.account.methods + _rivals_text(rivals)),
+        account=replace(
+            findings.account,
+            methods=findings.account.methods + _rivals_text(rivals),
+            findings=[*findings.account.findings, *_one_sided(evaluator, model)],
+        ),
         final_fit={} if final is None else final.details | {"unconverged": final.unconverged},
         verdict=Verdict(False, f"No verdict: this is shard {plan.shard} of {plan.shards}"),
         provenance=_provenance(compute),
@@ -135,6 +139,21 @@ def _check_validation(evaluator: Evaluator, model: Model | None, console: Consol
         scale = Scale.of(training, transform(training), transform)
         if finding := scale.finding(raw, transform(raw), transform, ids, handling):
             finding.report(console, handling)
+
+
+def _one_sided(evaluator: Evaluator, model: Model | None) -> list[str]:
+    """A sentence if the asked rate is reached only by calling everyone alike, which the splits' mean would hide."""
+    dataset = evaluator.dataset
+    if model is None or not evaluator.decider.decision.is_learned:
+        return []
+    predicted = model.predict_matrix(dataset.cohort.expression, dataset.covariates, evaluator.compute)
+    calls = model.outcome.tabulate(predicted[dataset.training])["prediction"].unique()
+    if len(calls) > 1:
+        return []
+    return [
+        f"To reach the asked rate, the saved model calls every training patient '{calls[0]}', so it is of no use as a "
+        "test. Ask for a lower rate or, of a small panel, for more genes."
+    ]
 
 
 def _alignment_notes(evaluator: Evaluator, console: Console) -> list[str]:
