@@ -21,6 +21,7 @@ from cage_torch.learners.experiment import Account, Context, Experiment, Finding
 from cage_torch.learners.learner import Entry, Fit
 from cage_torch.learners.linear import LinearPredictor
 from cage_torch.model.alignment import require_enough
+from cage_torch.model.covariate_check import check_covariates
 from cage_torch.model.covariates import column_names
 from cage_torch.model.handling import Handling
 from cage_torch.model.model import Model
@@ -82,7 +83,7 @@ def conduct(
 
     is_first_shard = plan.shard == 0  # It does what is done only once.
     final = evaluator.fit_whole(contenders[0]) if is_first_shard and experiment.saves_model else None
-    outcome = evaluator.decide(contenders[0], [evaluator.whole])[0] if is_first_shard else dataset.outcome
+    outcome = evaluator.decide_whole(contenders[0]) if is_first_shard else dataset.outcome
     model = _model(evaluator, final, outcome, entries[0], {"settings": asdict(experiment), "seed": seed})
     if is_first_shard and checks_validation:
         _check_validation(evaluator, model, console)
@@ -97,7 +98,11 @@ def conduct(
         plan=plan,
         seed=seed,
         entries=entries,
-        account=replace(findings.account, methods=findings.account.methods + _rivals_text(rivals)),
+        account=replace(
+            findings.account,
+            methods=findings.account.methods + _rivals_text(rivals),
+            findings=[*findings.account.findings, *_one_sided(evaluator, model)],
+        ),
         final_fit={} if final is None else final.details | {"unconverged": final.unconverged},
         verdict=Verdict(False, f"No verdict: this is shard {plan.shard} of {plan.shards}"),
         provenance=_provenance(compute),
@@ -125,6 +130,8 @@ def _check_validation(evaluator: Evaluator, model: Model | None, console: Consol
     )
     if model is not None:
         covariates = None if dataset.covariates is None else dataset.covariates[dataset.validation]
+        annotations = dataset.cohort.samples[dataset.validation]
+        check_covariates(annotations, model.covariates, model.covariate_ranges, handling, console)
         model.check(raw, covariates, ids, handling, console)
     elif not handling.align:
         reference = dataset.cohorts.reference(dataset.training)
@@ -132,6 +139,21 @@ def _check_validation(evaluator: Evaluator, model: Model | None, console: Consol
         scale = Scale.of(training, transform(training), transform)
         if finding := scale.finding(raw, transform(raw), transform, ids, handling):
             finding.report(console, handling)
+
+
+def _one_sided(evaluator: Evaluator, model: Model | None) -> list[str]:
+    """A sentence if the asked rate is reached only by calling everyone alike, which the splits' mean would hide."""
+    dataset = evaluator.dataset
+    if model is None or not evaluator.decider.decision.is_learned:
+        return []
+    predicted = model.predict_matrix(dataset.cohort.expression, dataset.covariates, evaluator.compute)
+    calls = model.outcome.tabulate(predicted[dataset.training])["prediction"].unique()
+    if len(calls) > 1:
+        return []
+    return [
+        f"To reach the asked rate, the saved model calls every training patient '{calls[0]}', so it is of no use as a "
+        "test. Ask for a lower rate or, of a small panel, for more genes."
+    ]
 
 
 def _alignment_notes(evaluator: Evaluator, console: Console) -> list[str]:
