@@ -251,7 +251,8 @@ def test_the_auc_within_batches_counts_only_their_own_pairs(rng):
 def test_an_external_auc_has_about_delongs_interval(cases, controls, gap, rng):
     labels = np.repeat([1, 0], [cases, controls])
     logits, none = rng.normal(size=len(labels)) + gap * labels, np.zeros(len(labels), int)
-    tested = HeldOut(none, np.arange(len(labels)), none, labels, -np.logaddexp(0, np.stack([logits, -logits], 1)))
+    log_proba = -np.logaddexp(0, np.stack([logits, -logits], 1))
+    tested = HeldOut(none, np.arange(len(labels)), none, labels, log_proba, np.empty((len(labels), 0)))
     bootstrap = Bootstrap(TWO_CLASSES, tested)
     ours = bootstrap.estimate(bootstrap.resample(tested), "auc")
     in_order = logits[:cases, None] > logits[cases:]

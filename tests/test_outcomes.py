@@ -145,6 +145,29 @@ def test_an_outcome_hidden_among_the_genes_is_refused(cohort, kind, column):
         evaluate(X.assign(g99=copy), samples=sheet, **ASKED[kind], **QUICK)
 
 
+def test_an_estimator_refuses_the_outcome_among_the_genes(cohort):
+    X, sheet = cohort
+    with pytest.raises(InputError, match="outcome itself, in months"):
+        GuidedSubsetSurvival().fit(X.join(sheet["months"]), follow_up(sheet))
+    with pytest.raises(InputError, match="outcome itself, in dose"):
+        GuidedSubsetRegressor().fit(X.join(sheet["dose"]), sheet["dose"])
+
+
+@pytest.mark.parametrize(("training", "other"), [(0, 1), (1, 0)])
+def test_cohorts_that_code_events_differently_are_refused(cohort, training, other):
+    (X, sheet), (second, its_sheet) = cohort, simulate(60, seed=1)
+    sheets = [each.assign(status=(each["status"] == "Dead") + n) for each, n in ((sheet, training), (its_sheet, other))]
+    with pytest.raises(InputError, match="coded 0/1 in one cohort and 1/2 in another"):
+        evaluate(X, samples=pd.concat(sheets), validation=second, **ASKED["survival"], event_value=training + 1)
+
+
+@pytest.mark.parametrize(("kind", "column", "code"), [("regression", "dose", -9999), ("survival", "months", 9999)])
+def test_a_code_for_unknown_is_not_taken_for_a_measurement(cohort, kind, column, code):
+    X, sheet = cohort
+    with pytest.raises(InputError, match=f"is {code} for s0x0003"):
+        evaluate(X, samples=sheet.assign(**{column: sheet[column].mask(X.index == "s0x0003", code)}), **ASKED[kind])
+
+
 def test_the_survival_model_ranks_and_is_calibrated(device):
     X, sheet = simulate(1700, genes=300)
     y = follow_up(sheet)

@@ -79,6 +79,8 @@ class Estimator(BaseEstimator, ABC):
         outcome, targets = self._observe(y)
         check_consistent_length(matrix, targets, groups)
         require_same_samples(X, y=y, groups=groups)
+        if isinstance(genes, pd.DataFrame):
+            _require_no_outcome(genes.columns, matrix.numpy(), outcome.recorded(targets))
 
         encoding = {} if clinical is None else learn_encoding(clinical)
         named = {} if groups is None else {"groups": pd.Series(np.asarray(groups))}
@@ -207,6 +209,15 @@ class Classifier(ClassifierMixin, Estimator):
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = self._multi_class
         return tags
+
+
+def _require_no_outcome(columns: pd.Index, values: np.ndarray, recorded: Sequence[np.ndarray]) -> None:
+    """Stop on a table that still holds the columns from which `y` was taken."""
+    for each in recorded:
+        suspects = np.flatnonzero(np.isclose(values[np.argmax(each)], each.max()))
+        copies = suspects[np.isclose(values[:, suspects], each[:, None]).all(0)]
+        if len(copies) and np.ptp(each) > 0:
+            raise InputError(f"X holds the outcome itself, in {some(columns[copies])}. Drop that from X.")
 
 
 def _sample_ids(X: object, count: int) -> pd.Index:

@@ -120,6 +120,10 @@ class Outcome(ABC):
         """With all that `observe` took from the targets taken from these alone."""
         return self
 
+    def require_one_coding(self, annotations: pd.DataFrame, sources: np.ndarray) -> None:
+        """Stop if cohorts that were joined may mean different things by one value."""
+        return
+
     def caveats(self, targets: np.ndarray) -> list[str]:
         """What looks amiss in a later cohort's targets."""
         return []

@@ -115,7 +115,8 @@ def _judge(study: Study) -> _Judgement:
         return _Judgement(
             False, headline, (f"With {plural(cohort.patients, 'patient')}, a weak signal cannot be ruled out.",)
         )
-    if gain.estimate <= 0:
+    explained = [name for name, metric in outcome.metrics.items() if metric.scale == "explained"]
+    if gain.estimate <= 0 or any(_estimate(study, study.main, name).estimate <= 0 for name in explained):
         predictions = f"its {outcome.words.predictions} are no better than with {_baseline(cohort)}"
         return _Judgement(True, f"Ranks patients better than chance{scope}, but {predictions}")
     return _Judgement(True, f"Better than chance{scope}" + ("" if clear else ", though by an uncertain margin"))

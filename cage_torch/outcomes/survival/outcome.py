@@ -17,7 +17,7 @@ from cage_torch.outcomes.question import Question
 from cage_torch.outcomes.survival import metrics
 from cage_torch.outcomes.survival.curves import kaplan_meier
 from cage_torch.outcomes.survival.metrics import spelled
-from cage_torch.outcomes.survival.reading import read_times, sort_events, stack
+from cage_torch.outcomes.survival.reading import read_times, require_one_coding, sort_events, stack
 from cage_torch.wording import Listing, plural, series
 
 if TYPE_CHECKING:
@@ -98,6 +98,9 @@ class Survival(Outcome):
         own = self.of(targets, question.horizons, str(self.label))
         return replace(self, horizons=own.horizons, middle=own.middle, longest=own.longest)
 
+    def require_one_coding(self, annotations: pd.DataFrame, sources: np.ndarray) -> None:
+        require_one_coding(annotations[self.label], sources)
+
     def caveats(self, targets: np.ndarray) -> list[str]:
         longest = targets["time"].max()
         if self.longest / OTHER_UNIT < longest < self.longest * OTHER_UNIT:
@@ -115,7 +118,14 @@ class Survival(Outcome):
         cohort, time = cohort.with_column(self.time, "time column")
         written = set(as_categories(cohort.samples[column]).dropna().map(folded))
         is_coded_alike = written <= set(map(folded, self.event_values + self.censored_values))
-        events = self.event_values if is_coded_alike else sort_events(cohort.samples[column])[0]
+        try:
+            events = self.event_values if is_coded_alike else sort_events(cohort.samples[column])[0]
+        except InputError:
+            raise InputError(
+                f"The predictions cannot be scored, as it is not certain which values of '{column}' mean the event: "
+                f"{some(sorted(written))}. Write it as in training, where that was {some(self.event_values)}, and "
+                f"censoring was {some(self.censored_values)}."
+            ) from None
         return Observed(cohort, self, *_read(cohort.samples[time], cohort.samples[column], events))
 
     @property

@@ -55,6 +55,19 @@ def sort_events(column: pd.Series, named: Sequence[object] = ()) -> tuple[list[s
     return events, [value for value in values if value not in events]
 
 
+def require_one_coding(column: pd.Series, sources: np.ndarray) -> None:
+    """Codes that start at 0 in one cohort and at 1 in another give 1 opposite meanings."""
+    codes = pd.to_numeric(as_categories(column).astype(object), errors="coerce")
+    codings = sorted({tuple(np.unique(own.dropna())) for _, own in codes.groupby(sources)})
+    codings = [each for each in codings if len(each) > 1]
+    if len({each[0] for each in codings}) > 1:
+        first, last = ("/".join(f"{code:g}" for code in each) for each in (codings[0], codings[-1]))
+        raise InputError(
+            f"'{column.name}' is coded {first} in one cohort and {last} in another, so one value may mean the event "
+            "here and censoring there. Code them alike, with 1 for the event and 0 for censoring."
+        )
+
+
 def _meaning(value: str, column: str) -> bool | None:
     """Whether it is an event, by its words or else by its code: `1:DECEASED` has both."""
     coded = _CODE_AND_WORDS.fullmatch(value)
