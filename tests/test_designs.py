@@ -115,7 +115,7 @@ def test_a_covariate_may_act_along_a_curve_or_be_missing(gaps, rng):
             {"data": frame, "label": bend + rng.normal(0, 0.5, 80) > 1}, covariates=known
         ).verdict.better_than_chance
 
-    assert sum(is_fooled() for _ in range(4)) <= 1
+    assert sum(is_fooled() for _ in range(12)) <= 2
 
 
 def test_a_balanced_batch_changes_no_figure_and_other_columns_are_listed():
