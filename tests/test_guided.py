@@ -68,9 +68,11 @@ def test_numeric_and_categorical_covariates_are_used(rng):
     frame.loc[::40, ["age", "smoker"]] = np.nan
     model = GuidedSubsetClassifier(0, covariates=["age", "smoker"]).fit(frame[:300], y[:300])
     assert log_loss(y[300:], model.predict_proba(frame[300:])) < log_loss(y[300:], risk[300:]) + 0.08
-    assert (
-        model.feature_importances_.argmax() == 0 and np.isfinite(model.predict_proba(frame.assign(smoker="pipe"))).all()
-    )
+    assert model.feature_importances_.argmax() == 0
+    with pytest.raises(InputError, match="'smoker' has values that training"):
+        model.predict_proba(frame.assign(smoker="pipe"))
+    with pytest.warns(UserWarning, match="smoker"):
+        assert np.isfinite(model.set_params(allow_other_scale=True).predict_proba(frame.assign(smoker="pipe"))).all()
     with pytest.raises(InputError, match="'age' is numeric, but sample 0 has 'old'"):
         model.predict(frame.assign(age="old"))
 
