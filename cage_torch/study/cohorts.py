@@ -8,7 +8,6 @@ import pandas as pd
 
 from cage_torch.cohort.annotations import as_categories
 from cage_torch.errors import InputError, some
-from cage_torch.model.alignment import FEWEST_SAMPLES
 from cage_torch.naming import option
 from cage_torch.outcomes.outcome import Outcome
 
@@ -22,6 +21,8 @@ class Cohorts:
 
     @classmethod
     def of(cls, column: pd.Series | None, validation: np.ndarray, strata: np.ndarray) -> "Cohorts":
+        from cage_torch.model.alignment import FEWEST_SAMPLES  # It loads PyTorch, which a report does without.
+
         if column is None:
             return cls([], np.zeros(len(validation), int))
         cells = as_categories(column)[~validation]
