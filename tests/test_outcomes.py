@@ -153,6 +153,12 @@ def test_an_estimator_refuses_the_outcome_among_the_genes(cohort):
         GuidedSubsetRegressor().fit(X.join(sheet["dose"]), sheet["dose"])
 
 
+def test_a_silent_gene_is_no_copy_of_a_tiny_measurement(cohort):
+    X, sheet = cohort
+    X, molar = X.assign(silent=0.0), sheet["dose"] * 1e-12
+    assert GuidedSubsetRegressor(random_state=0).fit(X, molar).score(X, molar) > 0.3
+
+
 @pytest.mark.parametrize(("training", "other"), [(0, 1), (1, 0)])
 def test_cohorts_that_code_events_differently_are_refused(cohort, training, other):
     (X, sheet), (second, its_sheet) = cohort, simulate(60, seed=1)

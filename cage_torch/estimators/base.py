@@ -214,8 +214,8 @@ class Classifier(ClassifierMixin, Estimator):
 def _require_no_outcome(columns: pd.Index, values: np.ndarray, recorded: Sequence[np.ndarray]) -> None:
     """Stop on a table that still holds the columns from which `y` was taken."""
     for each in recorded:
-        suspects = np.flatnonzero(np.isclose(values[np.argmax(each)], each.max()))
-        copies = suspects[np.isclose(values[:, suspects], each[:, None]).all(0)]
+        suspects = np.flatnonzero(np.isclose(values[np.argmax(each)], each.max(), atol=0))
+        copies = suspects[np.isclose(values[:, suspects], each[:, None], atol=0).all(0)]
         if len(copies) and np.ptp(each) > 0:
             raise InputError(f"X holds the outcome itself, in {some(columns[copies])}. Drop that from X.")
 
