@@ -6,6 +6,8 @@ from functools import lru_cache
 
 import numpy as np
 
+from cage_torch.grouping import sets_of
+
 Seed = tuple[int, ...]
 
 
@@ -75,9 +77,8 @@ def permute(targets: np.ndarray, groups: np.ndarray, patients: np.ndarray, rng: 
     source = np.arange(len(targets))
     if not len(targets):
         return source
-    order = np.argsort(groups, kind="stable")
     uniform = []
-    for members in np.split(order, np.flatnonzero(np.diff(groups[order])) + 1):
+    for members in sets_of(groups):
         if (targets[members] == targets[members[0]]).all():
             uniform.append(members)
         elif len(set(patients[members])) > 1:

@@ -2,32 +2,27 @@
 
 import re
 
-from cage_torch.cohort.vocabulary import GENE_ANNOTATION
-
-
-def _set(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
+from cage_torch.cohort.vocabulary import GENE_ANNOTATION, word_set
 
 # Where a gene lies, and what a database calls it.
-_PLACES = _set(
+_PLACES = word_set(
     "chr chrom chromosome scaffold contig seqname seqnames band cytoband locus ncbi entrez entrezgene ensembl hgnc "
     "refseq unigene omim mim uniprot"
 )
-_STRUCTURE = _set(
+_STRUCTURE = word_set(
     "start end stop position strand length len width size bp kb tss tx cds utr utrs exon exons exonic intron introns "
     "transcript transcripts isoforms gc content percent percentage pct version score rank"
 )
-SUMMARIES = _set(
+SUMMARIES = word_set(
     "mean means sums avg ave average median min minimum max maximum sum sd std stdev stddev var variance cv iqr mad"
 )
 # The short ones are also initials, and the letters by which people name samples.
-_TESTS = _set("stat statistic statistics wald se sem lfc fc fold change ratio dispersion lr t b f z p q")
-_FILLERS = _set(
+_TESTS = word_set("stat statistic statistics wald se sem lfc fc fold change ratio dispersion lr t b f z p q")
+_FILLERS = word_set(
     "gene genes probe id ids name number no n of per in the formerly stable site count counts reads value val expr "
     "expression log adj adjusted base total row effective genomic and with including"
 )
-_AFTER_A_LETTER = _set("stat statistic statistics score value val")
+_AFTER_A_LETTER = word_set("stat statistic statistics score value val")
 _TELLING = _PLACES | _STRUCTURE | SUMMARIES | _TESTS
 _WORD = re.compile(r"[A-Z]{2,}s\b|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\d_]+")
 _LOGARITHM = re.compile(r"(?i)(?<=log)\d+")

@@ -5,28 +5,25 @@ import re
 import numpy as np
 import pandas as pd
 
-
-def _set(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
+from cage_torch.cohort.vocabulary import word_set
 
 # Words that name a unit of processing wherever they stand, unless the column is a finding, as `CHIP_status` is.
-_PROCESSING = _set(
+_PROCESSING = word_set(
     "batch plate run lane chip flowcell slide sentrix beadchip scanner instrument sequencer machine platform operator "
     "technician laboratory facility tss institution institute center centre hospital clinic"
 )
-_FINDINGS = _set("status mutation expression score level result count stay germinal death days")
+_FINDINGS = word_set("status mutation expression score level result count stay germinal death days")
 # The others do so only if nothing in the name is foreign to the laboratory: a `scan date`, but not a `death date`.
-_UNITS = _set("lab lot lote kit pool charge site array protocol library date datum fecha timestamp")
-_SOURCES = _set("cohort study dataset series experiment")  # but a `study group` is a label
-_STEPS = _set(
+_UNITS = word_set("lab lot lote kit pool charge site array protocol library date datum fecha timestamp")
+_SOURCES = word_set("cohort study dataset series experiment")  # but a `study group` is a label
+_STEPS = word_set(
     "scan scanned scanning hyb hybridized hybridization hybridisation processing processed process extraction "
     "extracted isolation lib prep preparation sequencing sequenced seq assay amplification labeling labelling "
     "submission acquisition collection sampling freeze frozen received receipt shipment microarray"
 )
-_WAYS = _set("day month year week method round version type group wave session")  # of a step or a unit
-_QUALIFIERS = _set("rna recruitment recruiting enrolment enrollment clinical trial source sample")
-_FILLERS = _set("id ids no nr num number name code of the characteristics comment factor value ch x")
+_WAYS = word_set("day month year week method round version type group wave session")  # of a step or a unit
+_QUALIFIERS = word_set("rna recruitment recruiting enrolment enrollment clinical trial source sample")
+_FILLERS = word_set("id ids no nr num number name code of the characteristics comment factor value ch x")
 _OF_THE_LABORATORY = _PROCESSING | _UNITS | _SOURCES | _STEPS | _WAYS | _QUALIFIERS
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _KNOWN = sorted(_OF_THE_LABORATORY | _FINDINGS | _FILLERS, key=lambda word: (-len(word), word))
@@ -59,13 +56,15 @@ def describes_processing(name: object) -> bool:
 _ENDPOINT = r"(os|pfs|pfi|dfs|dfi|dss|rfs|efs|dmfs|mfs|css|ttp|ttr|bcr|drfs|idfs)"
 _MEASURE = r"(time|status|event|events|months|mos|days|years|yrs|censor|censored|cens|ind|indicator|flag)"
 _WITH_MEASURE = re.compile(rf"{_ENDPOINT}[\W_]*{_MEASURE}|({_MEASURE}|[te])[\W_]+{_ENDPOINT}", re.I)
-_CLINICAL = _set(
+_CLINICAL = word_set(
     "survival surv vital death dead died deceased alive relapse relapsed recurrence recurred progression metastasis "
     "remission responder response outcome event censor censored censoring followup follow futime fustat time days "
     "months years age stage grade gleason status label class diagnosis bmi purity sex gender batch plate"
 )
 _LONGEST_CLINICAL_NAME = 5  # in words; a longer one is a gene's description
-_DESCRIBES_A_GENE = _set("protein factor receptor gene kinase domain antigen family like associated mhc hla subunit")
+_DESCRIBES_A_GENE = word_set(
+    "protein factor receptor gene kinase domain antigen family like associated mhc hla subunit"
+)
 # Gene IDs are too many to be read word by word, so this first finds the few that are worth it.
 _SUSPECT = "|".join([*_CLINICAL, rf"(?:^|[\W_]){_ENDPOINT.replace('(', '(?:')}"])
 MOST_CLINICAL_SHARE = 0.5

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from unicodedata import normalize
 
 import numpy as np
@@ -47,21 +48,19 @@ def match_samples(wanted: Sequence[str], offered: Sequence[str]) -> np.ndarray:
     """The position in `offered` of each wanted sample ID, or −1. The closest spelling wins."""
     first = {name: place for place, name in reversed(list(enumerate(offered))) if name}
     position = np.array([first.get(name, -1) for name in wanted], np.int64)
-    spellings: list[Callable[[str], str]] = [r_name, bare_name]
-    for spell in spellings:
+    for match in (partial(_match_spelled, r_name), partial(_match_spelled, bare_name), _match_file_names):
         if (position < 0).any():
             lost = np.flatnonzero(position < 0).tolist()
             free = sorted(set(first.values()) - set(position))
-            found = match_keys((spell(wanted[i]) for i in lost), (spell(offered[i]) for i in free))
+            found = match([wanted[i] for i in lost], [offered[i] for i in free])
             position[lost] = np.append(free, -1)[found]
-    if (position < 0).any():
-        lost = np.flatnonzero(position < 0).tolist()
-        free = sorted(set(first.values()) - set(position))
-        found = _match_file_names([wanted[i] for i in lost], [offered[i] for i in free])
-        position[lost] = np.append(free, -1)[found]
     if lost_barcodes := [i for i in np.flatnonzero(position < 0).tolist() if TCGA_BARCODE.match(wanted[i])]:
         position[lost_barcodes] = _match_barcodes([wanted[i] for i in lost_barcodes], first)
     return position
+
+
+def _match_spelled(spell: Callable[[str], str], wanted: list[str], offered: list[str]) -> np.ndarray:
+    return match_keys(map(spell, wanted), map(spell, offered))
 
 
 def _match_file_names(wanted: list[str], offered: list[str]) -> np.ndarray:

@@ -10,8 +10,9 @@ from cage_torch.cohort.namesakes import confirms_stems, may_be_the_same
 from cage_torch.cohort.patient_columns import may_name_patients, patient_columns, patient_keys
 from cage_torch.cohort.patient_names import barcode_patients, doubtful_stems, is_accession, sure_stems
 from cage_torch.cohort.profiles import checksums, identical_profiles, profiles_of
-from cage_torch.cohort.replicates import Likeness, find_replicates, sets_of
+from cage_torch.cohort.replicates import Likeness, find_replicates
 from cage_torch.errors import some
+from cage_torch.grouping import sets_of
 
 __all__ = ["Patients", "find_patients", "join", "may_name_patients", "patient_columns"]
 

@@ -16,6 +16,7 @@ from statistics import NormalDist
 import numpy as np
 
 from cage_torch.cohort.profiles import SURVEYED, Profiles, spaced
+from cage_torch.grouping import sets_of
 
 FEWEST_PATIENTS = 4
 MOST_REPLICATES = 16
@@ -190,12 +191,6 @@ def _close_enough(alike: list[tuple[np.ndarray, Agreement]], likeness: Likeness)
 
     typical = likeness.own_variance(patients)
     return [(members, found) for members, found in alike if found.clears(bar(members, found), typical)]
-
-
-def sets_of(numbers: np.ndarray) -> list[np.ndarray]:
-    """The positions of each number, from the lowest number up."""
-    order = np.argsort(numbers, kind="stable")
-    return np.split(order, np.flatnonzero(np.diff(numbers[order])) + 1)
 
 
 def _leaders(sets: list[np.ndarray], samples: int) -> np.ndarray:

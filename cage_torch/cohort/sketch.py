@@ -8,6 +8,7 @@ import numpy as np
 from cage_torch.cohort import profiles, replicates
 from cage_torch.cohort.profiles import FEWEST_GENES, FEWEST_TO_STANDARDISE, SURVEYED, Profiles, Standard
 from cage_torch.cohort.replicates import Bar, Likeness
+from cage_torch.grouping import sets_of
 
 MOST_SUMS = 256
 FEWEST_GENES_A_SUM = 2
@@ -62,7 +63,7 @@ class Sketch:
             own_scale = profiles.log_like(chosen) if profiles.is_unlogged(chosen) else chosen
             views.append((Standard.of(own_scale).scores(own_scale), replicates.RESCALED_PAIR))
         training = Likeness(Profiles(self.sums / np.float32(STEPS_PER_SD), np.zeros(len(self.sums), int)))
-        typical = training.own_variance(replicates.sets_of(self.patients))
+        typical = training.own_variance(sets_of(self.patients))
         for scores, bar in views:
             seen |= self._matches(scores, training, bar, typical)
         return seen

@@ -11,7 +11,7 @@ def key(name: object) -> str:
     return _NOT_ALPHANUMERIC.sub("", str(name).casefold())
 
 
-def _words(text: str) -> frozenset[str]:
+def word_set(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
@@ -20,18 +20,18 @@ def _joined(firsts: str, seconds: str) -> frozenset[str]:
 
 
 # Missing values, in lower case and without spaces.
-MISSING = frozenset({""}) | _words(
+MISSING = frozenset({""}) | word_set(
     "na n/a n.a. #n/a <na> nan ? . -- --- '-- missing unknown notavailable notreported "
     "[notavailable] [notapplicable] [notevaluated] [unknown]"
 )
 # These stand for a missing number or ID, but they are real classes in many sample sheets.
-MISSING_UNLESS_A_CLASS = _words("none null -")
+MISSING_UNLESS_A_CLASS = word_set("none null -")
 # What qPCR instruments write for a gene that never reached the threshold.
 NOT_DETECTED = r"(?i)^(undetermined|undet\.?|undetected|not detected|no ?c[tq]|no amp(lification)?)$"
 
 _ID_ENDINGS = "id ids name names identifier accession accessionnumber"
 GENE_ID = (
-    _words(
+    word_set(
         "gene genes symbol symbols probe probes probeset feature features transcript idref ensembl ensg entrez "
         "entrezgene refseq hugo hgnc mirna detector locustag genestableid externalgenename compositeelementref"
     )
@@ -39,29 +39,29 @@ GENE_ID = (
     | _joined("ensembl ensemblgene ensembltranscript entrez entrezgene ncbigene hgnc refseq ilmn", "id ids")
     | _joined("gene hugo hgnc mgi official officialgene approved", "symbol symbols")
 )
-DESCRIPTION = _words("description genedescription genetitle title definition annotation fullname product")
+DESCRIPTION = word_set("description genedescription genetitle title definition annotation fullname product")
 GENE_ANNOTATION = (
     GENE_ID
     | DESCRIPTION
-    | _words(
+    | word_set(
         "chr chrom chromosome seqnames start end stop strand length genelength effectivelength efflength width gc "
         "gccontent gweight basemean total codeclass biotype genetype genebiotype logfc log2foldchange lfcse "
         "sum mean average median aveexpr logcpm pvalue pval padj adjpval fdr qvalue"
     )
 )
-SAMPLE_ID = _words(
+SAMPLE_ID = word_set(
     "sample samples id geoaccession barcode samplebarcode run array sourcename specimen specimenid"
 ) | _joined("sample", _ID_ENDINGS)
 # Names that either kind of ID goes by.
-VAGUE_ID = _words("id ids name names identifier accession")
+VAGUE_ID = word_set("id ids name names identifier accession")
 ANY_ID = GENE_ID | SAMPLE_ID | VAGUE_ID
 # What pandas, R and people call a column of row numbers or row names.
-ROW_NAMES = frozenset({""}) | _words(
+ROW_NAMES = frozenset({""}) | word_set(
     "x x1 v1 1 index idx level0 unnamed0 unnamed01 indexlevel0 row rows rowid rowname rownames rownumber "
     "n no nr num number sn sno slno serial order rank"
 )
-LABEL = _words("label labels class classes status group condition diagnosis phenotype outcome target y")
-SAMPLE_ANNOTATION = LABEL | _words(
+LABEL = word_set("label labels class classes status group condition diagnosis phenotype outcome target y")
+SAMPLE_ANNOTATION = LABEL | word_set(
     "age sex gender batch site stage grade response subtype tissue treatment fold patient patientid subject "
     "subjectid donor sampleid"
 )
@@ -77,7 +77,7 @@ _GENE_STYLE = re.compile(
     r"ENS[A-Z]*[GT]\d|.*[_-][as]t$|ILMN_\d|A_\d\d_P|[NX][MR]_\d|MIMAT\d|hsa-|cg\d{8}|(gene|probe)[\W_]?\d", re.I
 )
 _SAMPLE_STYLE = re.compile(r"(TCGA|GTEX)[-._]|GSM\d|[SE]RR\d|(sample|patient|subject)[\W_]?\d|.*\.(bam|cel)$", re.I)
-_FAMILIAR_GENES = _words("TP53 ACTB GAPDH EGFR MYC BRCA1 ESR1 KRAS PTEN A1BG A2M")
+_FAMILIAR_GENES = word_set("TP53 ACTB GAPDH EGFR MYC BRCA1 ESR1 KRAS PTEN A1BG A2M")
 
 
 def shape(name: str) -> str:

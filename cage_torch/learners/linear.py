@@ -48,6 +48,11 @@ class LinearPredictor:
         moved: dict[str, Any] = {name: value.to(device) for name, value in self.tensors().items()}
         return replace(self, **moved)
 
+    def compact(self) -> tuple[Tensor, "LinearPredictor"]:
+        """The genes that it lists, and the same predictor on a table of just those."""
+        used, renumbered = self.genes.unique(return_inverse=True)
+        return used, replace(self, genes=renumbered)
+
     def predict(self, table: Table, samples: Tensor | slice, covariates: Tensor | None = None) -> Tensor:
         return self.from_scores(self.scores(table, samples, covariates))
 

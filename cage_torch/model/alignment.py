@@ -68,10 +68,10 @@ def on_scale(predictor: LinearPredictor, old: Scale, new: Scale) -> LinearPredic
 
 def member_scores(predictor: LinearPredictor, values: Tensor, covariates: np.ndarray | None) -> Tensor:
     """[members, samples] on the CPU, of transformed [samples, genes]."""
-    used, renumbered = predictor.genes.unique(return_inverse=True)
+    used, compact = predictor.compact()
     table = Table(values[:, used].mT.double().contiguous(), Compute.choose("cpu"))
     known = None if covariates is None else torch.tensor(covariates)
-    return replace(predictor, genes=renumbered).scores(table, slice(None), known)
+    return compact.scores(table, slice(None), known)
 
 
 def fit_to_mix(

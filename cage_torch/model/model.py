@@ -377,9 +377,7 @@ class Model:
 
     @cached_property
     def _compact(self) -> tuple[Tensor, LinearPredictor]:
-        """The genes that the predictor lists, and the predictor on a table of just those."""
-        used, renumbered = self.predictor.genes.unique(return_inverse=True)
-        return used, replace(self.predictor, genes=renumbered)
+        return self.predictor.compact()
 
 
 def _profile_marks(expression: Tensor, genes: np.ndarray) -> list[str]:

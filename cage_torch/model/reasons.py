@@ -1,6 +1,5 @@
 """Why a patient got a prediction: the log-odds, as the average patient's plus a pull from each gene and covariate."""
 
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -29,8 +28,7 @@ def give_reasons(
     """
     if model.predictor.link == "vote":
         raise InputError(f"{option('reasons')} splits up log-odds, and this model does not work by them.")
-    used, renumbered = model.predictor.genes.unique(return_inverse=True)
-    predictor = replace(model.predictor, genes=renumbered)
+    used, predictor = model.predictor.compact()
     names = np.array([*model.genes[used.numpy()], *model.covariates], object)
     sides = _sides(model, predicted)
     # Each covariate's columns pull together.

@@ -142,7 +142,7 @@ def define_dataset(
     sources = parts.source[keep]
     for name in cohort_names:
         sources = sources * (len(sources) + 1) + pd.factorize(cohort.samples[name])[0] + 1
-    outcome.require_one_coding(cohort.samples, 2 * sources + validation)
+    outcome.require_one_coding(cohort.samples, sources)
     found = find_patients(cohort.values, parts.ids[keep], named, cohorts=sources, guess=guess)
     groups = join(found.numbers, *(as_categories(cohort.samples[name]) for name in group_names))
     cohort, keep = _keep_validation_apart(cohort.noting(*found.notes), validation, groups)

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cage_torch.grouping import sets_of
+
 
 class HeldOut(NamedTuple):
     """A row for each time that a sample was tested."""
@@ -21,6 +23,4 @@ class HeldOut(NamedTuple):
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
     def by_split(self) -> list["HeldOut"]:
-        order = np.argsort(self.split, kind="stable")
-        edges = np.flatnonzero(np.diff(self.split[order])) + 1
-        return [HeldOut(*(column[rows] for column in self)) for rows in np.split(order, edges)]
+        return [HeldOut(*(column[rows] for column in self)) for rows in sets_of(self.split)]

@@ -41,11 +41,12 @@ def technical_features(dataset: Dataset, survey: Survey, transform: Transform) -
     scored, batches = dataset.scored, dataset.blocks[dataset.scored]
     contrasts = dataset.outcome.contrasts(dataset.targets[scored])
     associations, standard = Associations(contrasts, batches), _standardised(centred_within(contrasts, batches))
+    z = _standardised(few[scored]).T @ standard / len(scored) ** 0.5
+    median_gene_moves = np.abs(np.median(z[z.any(1)] if z.any() else z, 0)).max() >= LEAST_TYPICAL_Z
     tied = []
     for name, column in features.iloc[scored].items():
         if name not in least_share:
-            z = _standardised(few[scored]).T @ standard / len(scored) ** 0.5
-            is_large = np.abs(np.median(z[z.any(1)] if z.any() else z, 0)).max() >= LEAST_TYPICAL_Z
+            is_large = median_gene_moves
         else:
             is_large = np.abs(column.to_numpy() @ standard).max() / len(scored) >= least_share[name]
         if is_large and associations.of_numbers(column.to_numpy()[:, None]).p_value <= STRICT_LEVEL:
