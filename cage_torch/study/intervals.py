@@ -18,6 +18,7 @@ DRAWS = 400
 # A bootstrap of predictions sees each patient only as a test case. Where patients also train the models
 # that judge the others, the variance is about doubled. scripts/simulate.py checks the coverage.
 REUSE = 2.1
+FEW_PATIENTS = 12  # Small test sets hide more of it: it grows by this over the number of patients.
 TOSSES_AN_EXCEPTION = 3  # one sample's rank among many has a variance of 1/12, and a coin toss one of 1/4
 
 
@@ -54,7 +55,7 @@ class Bootstrap:
         drawn = generator((0,), Stream.BOOTSTRAP).standard_exponential((DRAWS, len(self.patients)))
         self.weights = np.vstack([np.ones(len(self.patients)), drawn])
         self.sizes = outcome.effective_sizes(tested.targets, tested.patient)
-        reuse = REUSE if len(set(tested.split)) > 1 else 1.0
+        reuse = REUSE * (1 + FEW_PATIENTS / len(self.patients)) if len(set(tested.split)) > 1 else 1.0
         self.inflation = reuse**0.5
         if np.ptp(tested.batch) > 0:
             # Within batches, only the exceptions tell models apart. A fold that has one shows no variance at all.
