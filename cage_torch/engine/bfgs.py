@@ -6,7 +6,8 @@ shows it, and the rest go to Newton's method.
 
 `minimise` is the one statement of the algorithm. PyTorch runs it on a batch, and `compiled` and `fused` on
 one problem at a time, so it may use only arithmetic on numbers and the primitives of `vectors`. For Triton's
-sake it has no `break`, and it names the result of every primitive, even of one that works in place.
+sake it has no `break`, puts a constant after the value that it multiplies, and names the result of every
+primitive, even of one that works in place.
 """
 
 from functools import partial
@@ -137,7 +138,7 @@ def minimise(
             left = v.dot(previous, gradient)
             drop, gain = last_slope - left, slope - left
             sy, yhy = length * drop, gain + drop
-            growth = v.at_least(EAGERNESS * length * last_slope / drop, growth)
+            growth = v.at_least(length * EAGERNESS * last_slope / drop, growth)
             both = yhy + sy / growth
             mix = drop / both
             change = v.write_row(history, kept, direction, minus, previous)
