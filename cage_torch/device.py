@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -62,16 +62,33 @@ class Compute:
         """Copy a small host array, such as labels or drawn indices, to the device, without waiting for it."""
         return torch.from_numpy(np.array(values)).to(self.device, dtype, non_blocking=True)
 
+    @property
+    def is_gpu(self) -> bool:
+        """A GPU pays for each call, and a CPU for each number. So only a GPU gains by padding work to one shape."""
+        return self.device.type != "cpu"
+
+    def room_for(self, bytes_each: int, *, reread: bool = True) -> int:
+        """How many items fit in a chunk. At least one does."""
+        budget = self.budget
+        if reread and not self.is_gpu:
+            budget = min(budget, CACHE_PER_THREAD * torch.get_num_threads())
+        return max(1, budget // max(1, bytes_each))
+
+    def in_blocks(self, work: Callable[[slice, slice], None], sets: int, rows: int, bytes_each: int) -> None:
+        """Call `work` on slices of sets and of their rows: on several sets at once, or on parts of one."""
+
+        def of_sets(some: slice) -> None:
+            self.in_chunks(partial(work, some), rows, (some.stop - some.start) * bytes_each)
+
+        self.in_chunks(of_sets, sets, rows * bytes_each)
+
     def in_chunks(self, work: Callable[[slice], T], count: int, bytes_each: int, *, reread: bool = True) -> list[T]:
         """Call `work` on consecutive slices of `count` items that fit the budget.
 
         Data that is `reread` many times is also kept within the CPU's cache. A GPU that runs out
         of memory, say to another process, gets the same items again in smaller slices.
         """
-        budget = self.budget
-        if reread and self.device.type == "cpu":
-            budget = min(budget, CACHE_PER_THREAD * torch.get_num_threads())
-        most = max(1, budget // max(1, bytes_each))
+        most = self.room_for(bytes_each, reread=reread)
         size = -(-count // max(1, -(-count // most)))
         results: list[T] = []
         start = 0

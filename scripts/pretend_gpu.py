@@ -5,13 +5,19 @@ an error, NumPy cannot read them, and each time that the host waits for a value 
 """
 
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
 from typing import Any
+from unittest.mock import patch
 
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode, return_and_correct_aliasing
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 from cage_torch.device import Compute
+from cage_torch.engine import bfgs, fused
+from cage_torch.engine.design import Design
 
 DEVICE = torch.device("lazy")
 aten = torch.ops.aten
@@ -21,7 +27,7 @@ WAITS = {
     aten._unique2,
     aten.masked_select,
     aten.equal,
-    aten._linalg_svd,
+    aten._linalg_eigh,
 }
 
 
@@ -45,11 +51,33 @@ class OnDevice(torch.Tensor):
 
 
 class PretendGpu(TorchDispatchMode):
-    compute = Compute(DEVICE, 2**33)
+    compute = Compute(DEVICE, 20 * 2**30)  # as on an H100
 
     def __init__(self) -> None:
         super().__init__()
         self.calls, self.waits = 0, Counter[str]()
+
+    @contextmanager
+    def with_kernel(self) -> Iterator[None]:
+        """Count each launch of the solver's kernel as the one call that it is. PyTorch stands in for its arithmetic."""
+        arguments, launched = fused.arguments, []
+
+        def note(design: Design, begun: bfgs.Start) -> dict[str, Any]:
+            launched.append(design)
+            return arguments(design, begun)
+
+        def launch(count: int, given: dict[str, Any]) -> None:
+            design, calls, waits = launched.pop(), self.calls, self.waits.copy()
+            scores = given["coef"][:, -1:].expand_as(design.labels).clone()
+            vectors = [design.labels, design.weights, *(given[name] for name in bfgs.Start._fields), scores]
+            rows = [each.unsqueeze(1) for each in vectors]
+            run = partial(bfgs.minimise, iterations=bfgs.MAX_ITERATIONS, relaxation=1.0)
+            run(design.problems.loss, design.matrix, *rows)
+            del vars(design)["matrix"]  # The check gathers its own.
+            self.calls, self.waits = calls + 1, waits
+
+        with patch.multiple(fused, arguments=note, _launch=launch, _runs_on=lambda device: device.type == DEVICE.type):
+            yield
 
     def __torch_dispatch__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = dict(kwargs or {})

@@ -10,7 +10,8 @@ from sklearn.metrics import log_loss
 
 from cage_torch import CageClassifier, fit_logistic
 from cage_torch.device import Compute
-from cage_torch.learners.cage.learner import METHODS, fit_curves
+from cage_torch.learners.cage.curves import fit_curves
+from cage_torch.learners.cage.learner import METHODS
 from cage_torch.learners.cage.orderings import orderings
 from cage_torch.learners.training import Table, TrainingSet
 
@@ -22,7 +23,7 @@ def test_rankings_and_losses_match_r(device):
     train, validation = everyone.take(everyone.samples < N_TRAIN), everyone.take(everyone.samples >= N_TRAIN)
     curves = fit_curves(table, [train], METHODS, range(1, 51))
     for number, (method, r) in enumerate(pd.read_csv(HERE / "cage_r.csv").groupby("method", sort=False)):
-        assert method == METHODS[number] and curves.order[0, number].tolist() == list(r["feature"])
+        assert method == METHODS[number] and curves.features.order[0, number].tolist() == list(r["feature"])
         sound = ~r["separated"].to_numpy()
         assert sound.sum() >= 5 and ((curves.status[0, number] == 0).cpu().numpy() == sound).all()
         for part, column in ((train, "train_log_loss"), (validation, "log_loss")):
@@ -97,12 +98,12 @@ def test_many_training_sets_are_ranked_as_each_would_be_alone(seed, dtype):
     everyone = TrainingSet(np.arange(120), y, np.arange(120), 2, (0,))
     sets = [everyone.take(np.append(rng.random(119) < 0.7, False)) for _ in range(3)]
     found = orderings(Table(torch.tensor(X).mT, Compute.choose("cpu")), sets, ["ranked_genes"], 8)
-    for each, result in zip(sets, found, strict=True):
+    for each, order in zip(sets, found.order[:, 0], strict=True):
         own = pd.DataFrame(X[each.samples], dtype=float)
         own = own.fillna(own.mean()).to_numpy()
         fits = fit_logistic(own, each.targets, np.arange(400)[:, None], l2=0, device="cpu")
         losses = np.logaddexp(0, -(own * fits.coef.T + fits.intercept) * (2 * each.targets - 1)[:, None]).sum(0)
-        assert result["ranked_genes"].order.tolist() == list(losses.argsort()[:8])
+        assert order.tolist() == list(losses.argsort()[:8])
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])

@@ -71,13 +71,13 @@ def test_an_asked_rate_holds_in_new_patients_whose_labels_it_never_saw(rule):
 def test_a_learned_threshold_gives_the_same_calls_however_each_fit_is_shrunk(rule, monkeypatch):
     (X, y), new = draw(100, 0.15), draw(500, 0.15, seed=1)[0]
     settings = QUICK | {"experiment": "panel", "model": {"n_genes": 5}, "folds": 2, rule: 0.9}
-    usual, fit_link = evaluate(X, y, **settings), classes.fit_link
+    usual, fit_scaling = evaluate(X, y, **settings), classes.fit_scaling
 
     def flatter_on_everyone(held, targets, sets, compute):
-        link = fit_link(held, targets, sets, compute)
+        link = fit_scaling(held, targets, sets, compute)
         return link._replace(slope=link.slope / 5) if len(sets[0].samples) == len(X) else link
 
-    monkeypatch.setattr(classes, "fit_link", flatter_on_everyone)
+    monkeypatch.setattr(classes, "fit_scaling", flatter_on_everyone)
     said, shrunk = usual.model.predict(new), evaluate(X, y, **settings).model.predict(new)
     assert shrunk["probability_case"].std() < said["probability_case"].std() / 3
     assert shrunk["prediction"].equals(said["prediction"]) and said["prediction"].nunique() == 2

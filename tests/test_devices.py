@@ -101,20 +101,60 @@ def test_pooling_and_alignment_stay_on_the_device(pretend):
     np.testing.assert_allclose(there, predicted("cpu"), atol=1e-3)
 
 
-def waits_of(study, repeats):
-    with PretendGpu() as gpu:
-        run_study(study, "cuda", repeats)
-    return gpu.waits.total()
+FOLLOWED = {"label": None, "time": FOLLOW_UP.f1 + 1.0, "event": FOLLOW_UP.f0}
+KINDS = {
+    "averaging": ("averaging", {}),
+    "classify": ("classify", {}),
+    "cage": ("cage", {}),
+    "panel of counts": ("panel", {"transform": "counts"}),
+    "survival panel": ("panel", FOLLOWED),
+    "regression": ("regression", {"label": X[:, 0] + Y}),
+    "tied batches": ("classify", {"batch": np.where(np.arange(40) % 8, Y, ~Y)}),
+    "threshold": ("classify", {"sensitivity": 0.8}),
+}
 
 
-@pytest.mark.parametrize("study", ["averaging", "classify"])
-def test_the_host_does_not_wait_for_each_split(study, pretend):
-    assert waits_of(study, 12) - waits_of(study, 2) < 5
+@pytest.mark.parametrize("kind", KINDS)
+def test_more_splits_and_permutations_add_next_to_no_calls_or_waits(kind, pretend):
+    """They add some only as their slowest fit takes more steps."""
+    study, options = KINDS[kind]
+
+    def cost(times):
+        plan = {"scheme": "holdout", "repeats": times, "permutations": times, "model": STUDIES.get(study, {})}
+        with PretendGpu() as gpu, gpu.with_kernel():
+            evaluate(COHORT, experiment=study, device="cuda", **plan, **options)
+        return gpu.calls, gpu.waits.total()
+
+    (few_calls, few_waits), (calls, waits) = cost(2), cost(10)
+    assert calls < (1.5 if study == "cage" else 1.2) * few_calls and waits < few_waits + 12
 
 
-def test_cage_does_not_wait_for_each_fold(pretend):
-    """Sixty more training sets add waits only as their slowest fit takes more Newton steps."""
-    assert waits_of("cage", 12) - waits_of("cage", 2) < 20
+def test_splits_with_tables_of_their_own_give_the_same_side_by_side(pretend):
+    options = {"batch": np.where(np.arange(40) % 8, Y, ~Y), "repeats": 3}
+    with pretend:
+        together = run_study("classify", "cuda", **options)
+    alone = run_study("classify", "cpu", memory_gb=2e-5, **options)
+    assert "batch" in alone
+    np.testing.assert_allclose(together["probability_case"], alone["probability_case"], atol=1e-3)
+
+
+def test_neither_a_devices_last_digits_nor_its_order_of_ties_changes_the_draws(pretend, monkeypatch):
+    """Sparse counts have many genes that tie. This device breaks ties backwards, and rounds logarithms up."""
+    rng, topk, log2_ = np.random.default_rng(0), torch.Tensor.topk, torch.Tensor.log2_
+    counts = rng.poisson(np.exp(rng.normal(-2, 2, 2500) + 0.5 * Y[:, None] * (np.arange(2500) < 99)))
+
+    def said(device):
+        return GuidedSubsetClassifier(0, device).fit(counts, Y).predict_proba(counts)
+
+    def backwards(values, *arguments, **options):
+        found = topk(values.flip(-1), *arguments, **options)
+        return type(found)((found.values, values.shape[-1] - 1 - found.indices))
+
+    usual = said("cpu")
+    monkeypatch.setattr(torch.Tensor, "topk", backwards)
+    monkeypatch.setattr(torch.Tensor, "log2_", lambda x: log2_(x) if x.is_cpu else log2_(x).mul_(1 + 2**-23))
+    with pretend:
+        np.testing.assert_allclose(said("cuda"), usual, atol=1e-4)
 
 
 @pytest.mark.parametrize("name", CALLS)

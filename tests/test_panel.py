@@ -86,7 +86,9 @@ def test_sets_fitted_together_are_as_if_alone_and_see_no_other_sample(classes, r
     assert torch.allclose(together[0].predictor.predict(table, everyone), expected, atol=1e-3)
     (three,) = Panel(3).fit(table, sets[:1])
     assert torch.allclose(
-        together[0].variants.predict(table, everyone, None)[3], three.predictor.predict(table, everyone), atol=1e-3
+        together[0].variants.predictor.predict(table, everyone, None)[3],
+        three.predictor.predict(table, everyone),
+        atol=1e-3,
     )
 
 

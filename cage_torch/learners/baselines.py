@@ -11,22 +11,12 @@ import numpy as np
 from cage_torch.learners.learner import Entry, Fit, Role
 
 if TYPE_CHECKING:
-    from torch import Tensor
-
     from cage_torch.learners.training import Table, TrainingSet
 
 NO_GENES = Entry("no_genes", "No genes", Role.BASELINE)
 COVARIATES_ONLY = Entry("covariates_only", "Covariates only", Role.BASELINE)
 BATCH_ONLY = Entry("batch_only", "Batch only", Role.BASELINE)
 TECHNICAL_ONLY = Entry("technical_only", "Technical measures only", Role.BASELINE)
-
-
-@dataclass(frozen=True, eq=False)
-class Constant:
-    prediction: Tensor  # [columns]
-
-    def predict(self, table: Table, samples: Tensor, covariates: Tensor | None) -> Tensor:
-        return self.prediction.expand(len(samples), -1)
 
 
 @dataclass(frozen=True)
@@ -36,6 +26,8 @@ class NullModel:
     details: Mapping[str, Any] = field(default_factory=dict)
 
     def fit(self, table: Table, sets: Sequence[TrainingSet]) -> list[Fit]:
+        from cage_torch.learners.stacks import Constant
+
         predictions = np.stack([each.null_prediction() for each in sets])
         fits = []
         for training, prediction, on_device in zip(sets, predictions, table.compute.tensor(predictions), strict=True):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 class Predictor(Protocol):
-    """It need only predict. A `LinearPredictor` can also rank genes and be saved."""
+    """It need only predict. A `LinearPredictor` can also rank genes and be saved, and a `Stackable` is quicker."""
 
     def predict(self, table: Table, samples: Tensor, covariates: Tensor | None) -> Tensor:
         """Float64 [samples, columns], as the outcome defines them. `covariates` are those of `samples`."""
@@ -27,8 +27,7 @@ class Variants(NamedTuple):
     """Models that were fitted along the way, and are scored beside the main one."""
 
     name: str
-    # As `Predictor.predict`, but [1 + variants, samples, columns], with the main model first.
-    predict: Callable[[Table, Tensor, Tensor | None], Tensor]
+    predictor: Predictor  # of [1 + variants, samples, columns], with the main model first
     details: Sequence[dict[str, Any]] | None = None  # one for each; None reports only their mean
 
 
@@ -81,7 +80,8 @@ class Contender:
 
     entry: Entry
     learner: Learner
-    sets_at_once: int = 50  # after so many, progress is heard of
+    sets_at_once: int = 50  # on the CPU; after so many, progress is heard of
+    on_host: bool = False  # whether it fits one set at a time on the CPU, whatever the device
     variant: Entry | None = None  # under which the mean of its variants is shown
     uses_covariates: bool = True
     own_features: np.ndarray | None = None  # [samples, features], which it is given as its covariates

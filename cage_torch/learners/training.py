@@ -15,6 +15,8 @@ from cage_torch.engine.design import Problems
 from cage_torch.engine.losses import LOGISTIC, Loss
 from cage_torch.engine.moments import centre_
 from cage_torch.folds import Seed, Stream, generator, k_folds
+from cage_torch.grouping import padded
+from cage_torch.learners.samples import of_samples
 from cage_torch.outcomes.outcome import Outcome
 
 
@@ -38,46 +40,70 @@ class Table:
     values: Tensor  # [genes, samples], with NaN where missing
     compute: Compute
     transform: Transforming | None = None  # that made the values, for a learner that normalises counts anew
+    versions: int = 1  # of the cohort, side by side, where each training set needs it corrected in its own way
 
     @classmethod
     def of(cls, expression: Tensor, transform: Transforming, compute: Compute) -> "Table":
-        """Move [samples, genes] to the device, transforming it on the way."""
+        """Move [samples, genes] to the device, transforming it on the way.
+
+        The host does that, since a last digit that depended on the device would change which genes are drawn.
+        """
         samples, genes = expression.shape
         values = allocate((genes, samples), expression.dtype, compute.device)
 
         def work(part: slice) -> None:
-            values[:, part] = transform(expression[part].to(compute.device)).mT
+            values[:, part] = transform(expression[part].cpu()).to(compute.device).mT
 
         compute.in_chunks(work, samples, 16 * genes, reread=False)
         return cls(values, compute, transform)
 
     def of_genes(self, positions: np.ndarray | None) -> "Table":
         """The table of these genes alone, or of all."""
-        return self if positions is None else Table(self.values[self.compute.tensor(positions)], self.compute)
+        if positions is None:
+            return self
+        return replace(self, values=self.values[self.compute.tensor(positions)], transform=None)
+
+    def at(self, genes: Tensor, samples: Tensor | slice) -> Tensor:
+        """A copy of [..., genes, samples]. The samples are shared, or each set has its own, as it has its genes."""
+        if isinstance(samples, Tensor) and 2 * samples.shape[-1] < self.values.shape[1]:
+            return self.values[genes.unsqueeze(-1), samples.unsqueeze(-2)]
+        return of_samples(self.values.index_select(0, genes.flatten()).unflatten(0, genes.shape), samples)
+
+    @property
+    def cohort_size(self) -> int:
+        return self.values.shape[1] // self.versions
 
     @cached_property
     def missing(self) -> bool:
         return bool(self.values.sum().isnan())
 
+    def first_column(self, number: int) -> int:
+        """That of the version for the training set of this number."""
+        return number % self.versions * self.cohort_size
+
     def sds(self, samples: np.ndarray) -> Tensor:
-        """Each gene's standard deviation among these samples, in the table's precision."""
-        columns = None if len(samples) == self.values.shape[1] else self.compute.tensor(samples)
+        """Each gene's standard deviation among these samples, [versions, genes], in the table's precision."""
+        columns = None if len(samples) == self.cohort_size else self.compute.tensor(samples)
 
         def work(part: slice) -> Tensor:
-            values = self.values[part].clone() if columns is None else self.values[part].index_select(1, columns)
-            return centre_(values[None], missing=self.missing)[1][0]
+            values = self.values[part].unflatten(1, (self.versions, -1))
+            values = values.clone() if columns is None else values.gather(2, columns.expand(*values.shape[:2], -1))
+            return centre_(values, missing=self.missing)[1]
 
-        return torch.cat(self.compute.in_chunks(work, len(self.values), 16 * len(samples)))
+        return torch.cat(self.compute.in_chunks(work, len(self.values), 16 * self.versions * len(samples))).mT
 
     def weighted_sums(self, genes: Tensor, coef: Tensor, fill: Tensor | None = None) -> Tensor:
-        """Σ coef·value for each row of [members, size], as [members, samples], without gathering.
+        """Σ coef·value for each row of [..., size], as [..., samples], without gathering.
 
         `fill` stands in for missing values, and may be left out if there are none.
         """
 
         def bags(table: Tensor, weights: Tensor) -> Tensor:
-            weights = weights.to(table.dtype)
-            return torch.nn.functional.embedding_bag(genes, table, mode="sum", per_sample_weights=weights)
+            weights = weights.to(table.dtype).flatten(0, -2)
+            sums = torch.nn.functional.embedding_bag(
+                genes.flatten(0, -2), table, mode="sum", per_sample_weights=weights
+            )
+            return sums.unflatten(0, genes.shape[:-1])
 
         if fill is None or not self.missing:
             return bags(self.values, coef).double()
@@ -125,13 +151,10 @@ class TrainingSet:
         )
 
 
-def padded(rows: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-    """Stack rows of unequal length by repeating their first entry, and mark the real entries."""
-    lengths = np.array([len(row) for row in rows])
-    real = np.arange(lengths.max()) < lengths[:, None]
-    stacked = np.repeat([[row[0]] for row in rows], lengths.max(), axis=1)
-    stacked[real] = np.concatenate(rows)
-    return stacked, real
+def covariates_of(sets: Sequence[TrainingSet], compute: Compute) -> Tensor | None:
+    """Float64 [sets, columns, samples], filled up as `Samples` are."""
+    rows = [each.covariates for each in sets if each.covariates is not None]
+    return compute.tensor(padded(rows)[0].swapaxes(1, 2), torch.float64).contiguous() if rows else None
 
 
 def logistic_problems(table: Table, sets: Sequence[TrainingSet], subsets: Tensor, l2: ArrayLike) -> Problems:

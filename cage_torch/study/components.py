@@ -6,6 +6,7 @@ import torch
 
 from cage_torch.engine.moments import centre_
 from cage_torch.engine.pca import decompose
+from cage_torch.engine.selecting import largest
 from cage_torch.learners.training import Table
 from cage_torch.study.dataset import Dataset
 
@@ -16,7 +17,7 @@ MOST_GENES = 2000  # the most variable
 def sample_components(dataset: Dataset, table: Table) -> tuple[pd.DataFrame, list[float]]:
     """A row for each sample, or for a random share of very many; and each component's share of the variance."""
     samples = np.sort(np.random.default_rng(0).permutation(len(dataset.targets))[:MOST_SAMPLES])
-    genes = table.sds(samples).topk(min(MOST_GENES, len(table.values))).indices
+    genes = largest(table.sds(samples)[0], min(MOST_GENES, len(table.values)))
     values = table.values[genes][:, table.compute.tensor(samples)].double()[None]
     centre_(values, missing=table.missing)
     found = decompose(values, 2)

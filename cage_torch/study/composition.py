@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from cage_torch.engine.selecting import largest
 from cage_torch.learners.training import Table
 
 SURVEYED_GENES = 2000
@@ -23,11 +24,11 @@ def composition_correction(table: Table, samples: Tensor) -> Callable[[Tensor], 
     few = table.compute.tensor(np.random.default_rng(0).permutation(len(table.values))[:SURVEYED_GENES])
     logged = table.values[few].index_select(1, samples).double()
     levels = logged.nanmean(1).nan_to_num(-torch.inf)
-    expressed = logged[levels.topk(max(1, len(levels) // 2)).indices]
+    expressed = logged[largest(levels, max(1, len(levels) // 2))]
     ratios = (expressed.exp2() - transform.prior).clamp(min=transform.prior / 8).log2()
     ratios -= ratios.nanmean(1, keepdim=True)
     variances = (ratios - ratios.nanmedian(0).values).square().nanmean(1)
-    steadiest = variances.topk(max(1, int(STEADIEST * len(variances))), largest=False).indices
+    steadiest = largest(-variances.nan_to_num(torch.inf), max(1, int(STEADIEST * len(variances))))
     factors = ratios[steadiest].nanmean(0).nan_to_num(0).exp2()
     # Values at the floor say only that they are below it, so it rises to where every sample can be read.
     floor = transform.floor / factors.min()

@@ -70,8 +70,8 @@ def conduct(
     decider = Decider(decision or Decision(), experiment.weighs_classes_equally)
     decider.check(dataset.outcome)
     evaluator = Evaluator(dataset, seed, compute, reference, handling, decider)
-    technical = technical_features(dataset, evaluator.survey, evaluator.transform)
-    cohort = summarise(dataset, evaluator.transform, technical, aligned=evaluator.handling.align)
+    technical = technical_features(dataset, evaluator.tables.survey, evaluator.tables.transform)
+    cohort = summarise(dataset, evaluator.tables.transform, technical, aligned=evaluator.handling.align)
     console.understood(cohort, dataset.outcome, str(compute))
     if evaluator.handling.align:
         require_enough(int(dataset.validation.sum()), evaluator.handling)
@@ -79,10 +79,11 @@ def conduct(
 
     context = _context(evaluator, console)
     contenders = assemble(experiment, rivals, context, reference, technical)
-    entries, held_out, tables = cross_validate(evaluator, contenders, plan, internal, console)
-
     is_first_shard = plan.shard == 0  # It does what is done only once.
-    final = evaluator.fit_whole(contenders[0]) if is_first_shard and experiment.saves_model else None
+    has_final = is_first_shard and experiment.saves_model
+    entries, held_out, tables = cross_validate(evaluator, contenders, plan, internal, console, with_whole=has_final)
+
+    final = evaluator.fit_whole(contenders[0]) if has_final else None
     outcome = evaluator.decide_whole(contenders[0]) if is_first_shard else dataset.outcome
     model = _model(evaluator, final, outcome, entries[0], {"settings": asdict(experiment), "seed": seed})
     if is_first_shard and checks_validation:
@@ -90,7 +91,7 @@ def conduct(
     cohort = replace(cohort, notes=cohort.notes + _alignment_notes(evaluator, console))
     findings = experiment.explore(context, final) if is_first_shard else Findings(Account())
     if model is not None:
-        tables |= model_tables(model, dataset, evaluator.table()) | experiment.tables_of(model)
+        tables |= model_tables(model, dataset, evaluator.tables.shared()) | experiment.tables_of(model)
     study = Study(
         experiment=experiment,
         outcome=outcome,
@@ -123,7 +124,7 @@ def conduct(
 
 def _check_validation(evaluator: Evaluator, model: Model | None, console: Console) -> None:
     """As `predict` would. A method with no model to save has only each sample's scale checked."""
-    dataset, handling, transform = evaluator.dataset, evaluator.handling, evaluator.transform
+    dataset, handling, transform = evaluator.dataset, evaluator.handling, evaluator.tables.transform
     raw, ids = (
         dataset.cohort.expression[torch.tensor(dataset.validation)],
         dataset.cohort.samples.index[dataset.validation],
@@ -193,7 +194,7 @@ def _context(evaluator: Evaluator, console: Console) -> Context:
         covariate_columns=columns,
         training=evaluator.whole.training_set(dataset, dataset.model_covariates),
         permute=partial(permuted_within, dataset, dataset.training),
-        table=evaluator.table,
+        table=evaluator.tables.shared,
         compute=evaluator.compute,
         seed=evaluator.seed,
         console=console,
@@ -213,7 +214,7 @@ def _with_score_test(study: Study, evaluator: Evaluator, technical: Technical | 
     is_external = dataset.validation.any()
     nuisance = technical.features[technical.tied].to_numpy() if technical is not None and technical.tied else None
     exchange = Exchange.of(dataset, dataset.training, nuisance)
-    table = evaluator.table()
+    table = evaluator.tables.shared()
     if dataset.cohorts.names:  # Once aligned, its values are no longer counts.
         table = replace(table, transform=None)
     scores = score_genes(table, exchange, with_test=is_wanted and not is_external)
@@ -233,7 +234,7 @@ def _with_score_test(study: Study, evaluator: Evaluator, technical: Technical | 
 
 
 def _with_components(study: Study, evaluator: Evaluator) -> Study:
-    table, shares = sample_components(evaluator.dataset, evaluator.table())
+    table, shares = sample_components(evaluator.dataset, evaluator.tables.shared())
     return replace(study, tables={**study.tables, "sample_components": table}, component_shares=shares)
 
 
@@ -248,12 +249,12 @@ def _model(
         expression=dataset.cohort.expression,
         training=replace(evaluator.whole.training_set(dataset, dataset.covariates), outcome=outcome),
         genes=dataset.cohort.genes,
-        transform=evaluator.transform,
+        transform=evaluator.tables.transform,
         covariates=dataset.encoding,
         reference=dataset.cohorts.reference(dataset.training),
         about={"method": main.name, **main.setting, "fit": final.details, "cohort": dataset.cohort.name, **about},
     )
-    values = evaluator.table().values.cpu().numpy().T
+    values = evaluator.tables.shared().values.cpu().numpy().T
     return replace(model, sketch=Sketch.of(values[dataset.training] if dataset.validation.any() else values))
 
 

@@ -26,7 +26,13 @@ class CrossValidated(NamedTuple):
 
 
 def cross_validate(
-    evaluator: Evaluator, contenders: Sequence[Contender], plan: Plan, internal: Plan | None, console: Console
+    evaluator: Evaluator,
+    contenders: Sequence[Contender],
+    plan: Plan,
+    internal: Plan | None,
+    console: Console,
+    *,
+    with_whole: bool,
 ) -> CrossValidated:
     """This shard's share of `plan`. Beside a validation cohort, the main model also runs the plan `internal`."""
     dataset, seed, main = evaluator.dataset, evaluator.seed, contenders[0]
@@ -52,11 +58,12 @@ def cross_validate(
                     its_splits,
                     advance=advance if contender in counted else None,
                     tally=tally if contender is main else None,
+                    with_whole=with_whole and contender is main,
                 )
             except InputError:
                 if contender.entry != INTERNAL:
                     raise
-        at_once = max(1, main.sets_at_once // splits_a_repeat)
+        at_once = max(1, evaluator.sets_at_once(main) // splits_a_repeat)
         for start in range(0, len(permutations), at_once):
             shuffled: list[Split] = []
             for number in permutations[start : start + at_once]:

@@ -1,30 +1,28 @@
 """Fit learners on every split and score them on what was held out. Every study goes through here."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-import torch
-from torch import Tensor
 
 from cage_torch.device import Compute, full_precision
+from cage_torch.grouping import alike
 from cage_torch.learners.learner import Contender, Fit, Role
 from cage_torch.learners.linear import LinearPredictor
+from cage_torch.learners.stacks import predict_all
 from cage_torch.learners.training import Table
 from cage_torch.model.handling import Handling
-from cage_torch.model.transform import Transform, survey
 from cage_torch.outcomes.classes.yardstick import Yardstick
 from cage_torch.outcomes.outcome import Mix, Outcome
-from cage_torch.study.aligning import align_tested, allow_for_mix, pooled_table
+from cage_torch.study.aligning import allow_for_mix
 from cage_torch.study.dataset import Dataset
 from cage_torch.study.decisions import Decider
 from cage_torch.study.genes import GeneTally
 from cage_torch.study.held_out import HeldOut
 from cage_torch.study.splits import Split, whole
-from cage_torch.study.within_batches import centred_by_batch
+from cage_torch.study.tables import Tables
 
 
 class Scored(NamedTuple):
@@ -41,9 +39,15 @@ class _Round(NamedTuple):
     fits: list[Fit]
     covariates: np.ndarray | None  # of all samples
 
+    def tested(self, number: int) -> tuple[np.ndarray, np.ndarray | None]:
+        """One split's test samples, as columns of the table, and their covariates."""
+        split = self.splits[number]
+        columns = split.test + self.table.first_column(number)
+        return columns, None if self.covariates is None else self.covariates[split.target_from[split.test]]
+
 
 class Evaluator:
-    """One dataset on one device. The matrix moves there once."""
+    """One dataset on one device."""
 
     def __init__(
         self,
@@ -62,43 +66,18 @@ class Evaluator:
         self.assumptions: dict[int, str] = {}  # the first model's, of each cohort that was aligned to be tested
         self.dataset, self.seed, self.compute, self.reference = dataset, seed, compute, reference
         self.decider = decider or Decider()
-        self.survey = survey(dataset.cohort.expression, compute)
         self.whole = whole(dataset, seed)
-        self.transform = self._transform_of(self.whole)
-        self._table: dict[Transform, Table] = {}
+        self.tables = Tables(dataset, self.whole, self.handling, compute)
         self._whole_fits: dict[Contender, Fit] = {}
 
-    def _transform_of(self, split: Split) -> Transform:
-        samples = self.dataset.cohorts.reference(split.train)
-        strata = self.dataset.strata[split.target_from[samples]]
-        return Transform.decide(self.dataset.question.transform, self.survey, samples, strata)
-
-    def _is_aligned(self, split: Split) -> bool:
-        """Whether the samples that it tests are."""
-        if len(split.test) == 0:
-            return False
-        if self.dataset.validation[split.test].all():
-            return self.handling.align
-        cohorts = self.dataset.cohorts
-        return bool(cohorts.names) and cohorts.numbers[split.test[0]] not in cohorts.numbers[split.train]
-
-    def _table_of(self, split: Split, transform: Transform) -> Table:
-        dataset = self.dataset
-        if dataset.cohorts.names:
-            table = pooled_table(dataset, self.survey, split, transform, self.compute)
-        else:
-            table = Table.of(dataset.cohort.expression, transform, self.compute)
-        if self._is_aligned(split):
-            align_tested(table, dataset, split)
-        return table
-
-    def table(self, transform: Transform | None = None) -> Table:
-        """Every sample under one transform: by default, that of the whole training cohort."""
-        transform = transform or self.transform
-        if transform not in self._table:
-            self._table.clear()
-            self._table[transform] = self._table_of(self.whole, transform)
-        return self._table[transform]
+    def sets_at_once(self, contender: Contender) -> int:
+        """So many training sets are fitted, and their fits held, before any is scored."""
+        if contender.on_host:
+            return 1
+        table_bytes = 8 * self.dataset.cohort.values.size
+        if contender.entry.role != Role.BASELINE and self.tables.differ_by_split:
+            return self.compute.room_for(4 * table_bytes)
+        return max(contender.sets_at_once, self.compute.room_for(table_bytes) if self.compute.is_gpu else 1)
 
     def score(
         self,
@@ -107,11 +86,15 @@ class Evaluator:
         *,
         advance: Callable[[int], None] | None = None,
         tally: GeneTally | None = None,
+        with_whole: bool = False,
     ) -> Scored:
-        """Fit and score one contender. `advance` hears how many more splits are done."""
+        """Fit and score one contender. `advance` hears how many more splits are done.
+
+        `with_whole` says that `fit_whole` will be asked for, which a GPU then fits among the splits.
+        """
         metrics, tested, predicted, cuts, shown = [], [], [], [], []
         limits = self._learn_limits(contender, splits)
-        for fitted in self._fit(contender, splits):
+        for fitted in self._fit(contender, splits, with_whole=with_whole and self.compute.is_gpu):
             predictions, mixes = self._held_out(contender, fitted, with_variants=contender.entry.role == Role.OWN)
             decided = dict(zip(fitted.splits, self._decide(contender, fitted, limits), strict=True))
             for split, fit, by_model, mix in zip(fitted.splits, fitted.fits, predictions, mixes, strict=True):
@@ -209,30 +192,29 @@ class Evaluator:
             next(self._fit(contender, [self.whole]))
         return self._whole_fits[contender]
 
-    def _fit(self, contender: Contender, splits: Sequence[Split]) -> Iterator[_Round]:
-        """Fit many splits at once, if their training samples call for the same table."""
-        dataset, covariates = self.dataset, contender.own_features
+    def _fit(self, contender: Contender, splits: Sequence[Split], *, with_whole: bool = False) -> Iterator[_Round]:
+        """Fit many splits at once, if their training samples call for the same transform."""
+        dataset, tables, covariates = self.dataset, self.tables, contender.own_features
         if covariates is None and contender.uses_covariates:
             covariates = dataset.model_covariates
-        sees_genes = contender.entry.role != Role.BASELINE
-        is_centred = sees_genes and dataset.corrects_batches
-        is_pooled = sees_genes and bool(dataset.cohorts.names)
-        at_once = 1 if is_centred or is_pooled else contender.sets_at_once
-        alike = defaultdict(list)
-        for split in splits:
-            alike[self._transform_of(split) if sees_genes else self.transform].append(split)
-        for transform, members in alike.items():
+        sees_genes, at_once = contender.entry.role != Role.BASELINE, self.sets_at_once(contender)
+        is_wanted = with_whole and all(split.seed != self.whole.seed for split in splits)
+        everything = [*splits, self.whole] if is_wanted else splits
+        transforms = [tables.transform_of(split) if sees_genes else tables.transform for split in everything]
+        for members in alike(transforms):
             for start in range(0, len(members), at_once):
-                some = members[start : start + at_once]
-                table = self._table_of(some[0], transform) if is_pooled else self.table(transform)
-                if is_centred:
-                    table = centred_by_batch(table, dataset.batch_numbers, some[0].train)
+                some, transform = [everything[n] for n in members[start : start + at_once]], transforms[members[0]]
+                table = tables.of(some, transform) if sees_genes else tables.shared()
+                sets = [split.training_set(dataset, covariates) for split in some]
+                sets = [replace(each, samples=each.samples + table.first_column(n)) for n, each in enumerate(sets)]
                 with full_precision(self.compute.device):
-                    fits = contender.learner.fit(table, [split.training_set(dataset, covariates) for split in some])
-                for split, fit in zip(some, fits, strict=True):
-                    if split.seed == self.whole.seed:
-                        self._whole_fits[contender] = fit
-                yield _Round(table, some, fits, covariates)
+                    fits = contender.learner.fit(table, sets)
+                if some[-1].seed == self.whole.seed:
+                    self._whole_fits[contender] = fits[-1]
+                    if is_wanted:
+                        some, fits = some[:-1], fits[:-1]
+                if some:
+                    yield _Round(table, some, fits, covariates)
                 del table
 
     def _counts(self, split: Split) -> np.ndarray:
@@ -252,23 +234,18 @@ class Evaluator:
     ) -> tuple[list[np.ndarray], list[Mix | None]]:
         """Allow for an aligned cohort's case mix. A baseline cannot estimate that, but it is told one that is given."""
         dataset, adjusted, mixes = self.dataset, [], []
-        for split, fit, predicted in zip(fitted.splits, fitted.fits, predictions, strict=True):
+        for number, (split, fit, predicted) in enumerate(zip(fitted.splits, fitted.fits, predictions, strict=True)):
             prevalence, mix = self.handling.prevalence if dataset.validation[split.test].all() else None, None
-            if self._is_aligned(split) and (contender.entry.role != Role.BASELINE or prevalence is not None):
+            if self.tables.is_aligned(split) and (contender.entry.role != Role.BASELINE or prevalence is not None):
                 scores = None
                 if isinstance(fit.predictor, LinearPredictor):
-                    scores = fit.predictor.scores(fitted.table, *self._tested(fitted, split))
+                    columns, covariates = fitted.tested(number)
+                    clinical = None if covariates is None else self.compute.tensor(covariates)
+                    scores = fit.predictor.scores(fitted.table, self.compute.tensor(columns), clinical)
                 predicted, mix = allow_for_mix(predicted, fit.predictor, scores, dataset, split, prevalence)
             adjusted.append(predicted)
             mixes.append(mix)
         return adjusted, mixes
-
-    def _tested(self, fitted: _Round, split: Split) -> tuple[Tensor, Tensor | None]:
-        """The split's test samples and their covariates, on the device."""
-        test = self.compute.tensor(split.test)
-        if fitted.covariates is None:
-            return test, None
-        return test, self.compute.tensor(fitted.covariates[split.target_from[split.test]])
 
     def _given_batch(self, splits: list[Split], predictions: list[np.ndarray]) -> list[np.ndarray]:
         """These predictions from the genes, joined with those from the batch."""
@@ -281,16 +258,13 @@ class Evaluator:
         return joined
 
     def _predict(self, fitted: _Round, *, with_variants: bool) -> list[np.ndarray]:
-        """Each split's [models, samples, columns], main model first, fetched from the device in one piece."""
-        pieces: list[Tensor] = []
-        for split, fit in zip(fitted.splits, fitted.fits, strict=True):
-            test, covariates = self._tested(fitted, split)
-            if fit.variants and with_variants:
-                pieces.append(fit.variants.predict(fitted.table, test, covariates))
-            else:
-                pieces.append(fit.predictor.predict(fitted.table, test, covariates)[None])
-        flat = torch.cat([piece.flatten() for piece in pieces]).cpu().split([each.numel() for each in pieces])
-        return [values.view(piece.shape).numpy() for values, piece in zip(flat, pieces, strict=True)]
+        """Each split's [models, samples, columns], main model first."""
+        predictors = [
+            fit.variants.predictor if fit.variants and with_variants else fit.predictor for fit in fitted.fits
+        ]
+        samples, covariates = zip(*map(fitted.tested, range(len(predictors))), strict=True)
+        predictions = predict_all(predictors, fitted.table, samples, None if fitted.covariates is None else covariates)
+        return [each if each.ndim == 3 else each[None] for each in predictions]
 
     def _metrics(
         self, contender: Contender, split: Split, fit: Fit, predicted: np.ndarray, outcome: Outcome

@@ -7,8 +7,10 @@ import numpy as np
 import pandas as pd
 import torch
 
+from cage_torch.engine.selecting import largest
 from cage_torch.learners.learner import Predictor
 from cage_torch.learners.linear import LinearPredictor
+from cage_torch.learners.stacks import in_stacks
 from cage_torch.learners.training import Table
 from cage_torch.study.dataset import Dataset
 from cage_torch.study.gene_ranking import rank_genes
@@ -27,20 +29,23 @@ class GeneTally:
         self.sds: WeakKeyDictionary[Table, torch.Tensor] = WeakKeyDictionary()
 
     def add(self, table: Table, predictors: Sequence[Predictor]) -> None:
-        linear = [each for each in predictors if isinstance(each, LinearPredictor)]
-        if not linear:
+        """If the table has several versions, there is one for each predictor."""
+        if not all(isinstance(each, LinearPredictor) for each in predictors):
             return
         if table not in self.sds:
             self.sds[table] = table.sds(self.dataset.training)
-        genes, sds = len(table.values), self.sds[table]
-        totals = sds.new_zeros(self.totals.shape, dtype=torch.float64)
-        for predictor in linear:
-            effects = predictor.net_coef(genes) * sds
-            sizes, top = effects.square().sum(0).topk(min(TOP, genes))
-            totals[:-1] += effects
-            totals[-1].index_add_(0, top, (sizes > 0).double())
-        self.totals += totals.cpu().numpy()
-        self.count += len(linear)
+        compute, genes, sds = table.compute, len(table.values), self.sds[table]
+
+        def work(stack: LinearPredictor, numbers: list[int]) -> torch.Tensor:
+            effects = stack.net_coef(genes).mul_((sds if len(sds) == 1 else sds[compute.tensor(numbers)]).unsqueeze(1))
+            sizes = effects.square().sum(1)
+            top = largest(sizes, min(TOP, genes))
+            times = sizes.new_zeros(genes).index_add_(0, top.flatten(), (sizes.gather(1, top) > 0).double().flatten())
+            return torch.cat([effects.sum(0), times[None]])
+
+        parts = in_stacks(work, predictors, compute, lambda each: 32 * (self.totals.size + each.coef.numel()))
+        self.totals += torch.stack(parts).sum(0).cpu().numpy()
+        self.count += len(predictors)
 
     def table(self) -> pd.DataFrame:
         means = self.totals / max(1, self.count)

@@ -10,7 +10,8 @@ from sklearn.decomposition import PCA as ReferencePCA
 from benchmarks.measure import Options, header, row, rscript, seconds
 from cage_torch import PCA, make_synthetic
 from cage_torch.device import Compute
-from cage_torch.learners.cage.learner import METHODS, fit_curves
+from cage_torch.learners.cage.curves import fit_curves
+from cage_torch.learners.cage.learner import METHODS
 from cage_torch.learners.training import Table, TrainingSet
 from cage_torch.model.transform import Transform
 from cage_torch.outcomes.classes.outcome import TWO_CLASSES

@@ -1,5 +1,7 @@
-"""Operator calls and host waits of each study on the bundled cohort, counted on a stand-in for a GPU."""
+"""Operator calls and host waits of each default study on the bundled cohort, counted on a stand-in for a GPU."""
 
+from contextlib import nullcontext
+from typing import Any
 from unittest.mock import patch
 
 from pretend_gpu import PretendGpu
@@ -8,24 +10,30 @@ from benchmarks.measure import Options, header, row
 from cage_torch import evaluate, load_leukemia
 from cage_torch.device import Compute
 
-STUDIES = {"Averaging, 90 ensembles": "averaging", "Guided, 25 splits": "classify", "CAGE, 5 splits": "cage"}
+TWO_CLASSES = {"label": "mol.biol", "classes": ["BCR/ABL", "NEG"], "where": {"lineage": "B"}}
+STUDIES: dict[str, dict[str, Any]] = {
+    "Averaging, 90 ensembles": {"experiment": "averaging", **TWO_CLASSES},
+    "`classify`, 25 splits": TWO_CLASSES,
+    "`classify`, 25 splits and 19 refitted permutations": {"permutations": 19, **TWO_CLASSES},
+    "`regression`, 25 splits": {"experiment": "regression", "label": "age"},
+    "`panel`, 25 splits": {"experiment": "panel", **TWO_CLASSES},
+    "CAGE, 5 splits": {"experiment": "cage", **TWO_CLASSES},
+}
+
+
+def count(settings: dict[str, Any], *, kernel: bool) -> PretendGpu:
+    choose, gpu = Compute.choose, PretendGpu()
+
+    def pretend(device: str, memory_gb: float | None = None) -> Compute:
+        return choose(device) if device == "cpu" else gpu.compute
+
+    with patch.object(Compute, "choose", pretend), gpu, gpu.with_kernel() if kernel else nullcontext():
+        evaluate(load_leukemia(), **settings)
+    return gpu
 
 
 def run(options: Options) -> None:
-    header("Study, with its final fit", "Operator calls", "Host waits")
-    cohort, choose = load_leukemia(), Compute.choose
-
-    def pretend(device: str, memory_gb: float | None = None) -> Compute:
-        return choose(device) if device == "cpu" else PretendGpu.compute
-
-    for name, experiment in STUDIES.items():
-        with patch.object(Compute, "choose", pretend), PretendGpu() as gpu:
-            evaluate(
-                cohort,
-                "mol.biol",
-                classes=["BCR/ABL", "NEG"],
-                where={"lineage": "B"},
-                experiment=experiment,
-                permutations=0,
-            )
-        row(name, f"{gpu.calls:,}", f"{gpu.waits.total():,}")
+    header("Whole study", "Operator calls", "Host waits", "Calls without the kernel")
+    for name, settings in STUDIES.items():
+        fused, plain = count(settings, kernel=True), count(settings, kernel=False)
+        row(name, f"{fused.calls:,}", f"{fused.waits.total():,}", f"{plain.calls:,}")

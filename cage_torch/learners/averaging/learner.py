@@ -14,10 +14,11 @@ from cage_torch.engine.design import Status
 from cage_torch.engine.mixture import mixture_weights
 from cage_torch.errors import InputError, pick, require_count
 from cage_torch.folds import Stream, generator
+from cage_torch.grouping import padded
 from cage_torch.learners.averaging.experiment import SINGLE_CANDIDATE, WEIGHTINGS
 from cage_torch.learners.learner import Fit, Variants
-from cage_torch.learners.linear import LinearPredictor
-from cage_torch.learners.training import Table, TrainingSet, logistic_problems, padded
+from cage_torch.learners.linear import LinearPredictor, WithMembers
+from cage_torch.learners.training import Table, TrainingSet, logistic_problems
 
 INNER_FOLDS = 5
 
@@ -58,7 +59,7 @@ class Averaging:
             Fit(
                 predictor,
                 details={"effective_models": effective[number], "separated": separated[number]},
-                variants=Variants(SINGLE_CANDIDATE, predictor.predict_with_members),
+                variants=Variants(SINGLE_CANDIDATE, WithMembers(predictor)),
                 unconverged=unconverged[number],
             )
             for number, predictor in enumerate(_predictors(subsets, fits, weights))
@@ -84,15 +85,18 @@ class Averaging:
             raise InputError("Cross-validated weights need at least two patients or groups to train on.")
         subsets = subsets[compute.tensor([number for number, _, _ in inner])]
         fits = solver.solve(logistic_problems(table, [fitted for _, fitted, _ in inner], subsets, self.l2), compute)
-        real = padded([each.samples for each in sets])[1]
-        likelihood = fits.intercept.new_ones(len(sets), self.n_candidates, real.shape[1])
-        filled = [0] * len(sets)
-        unweighted = torch.ones_like(fits.intercept).view(len(inner), -1)
-        for (number, _, held), predictor in zip(inner, _predictors(subsets, fits, unweighted), strict=True):
-            margins = predictor.scores(table, compute.tensor(held.samples)) * compute.tensor(2 * held.targets - 1)
-            likelihood[number, :, filled[number] : filled[number] + len(held.samples)] = margins.sigmoid()
-            filled[number] += len(held.samples)
-        return mixture_weights(likelihood, compute.tensor(real, torch.float64))
+        coef, fill = fits.coef.view(subsets.shape), fits.centre.view(subsets.shape)
+        intercept = fits.intercept.view(subsets.shape[:2])
+        candidates = LinearPredictor("average", subsets, coef, fill, intercept, torch.ones_like(intercept))
+        columns, is_held = padded([held.samples for _, _, held in inner])
+        signs = compute.tensor(2 * padded([held.targets for _, _, held in inner])[0] - 1).unsqueeze(1)
+        likelihood = (candidates.scores(table, compute.tensor(columns)) * signs).sigmoid_()
+
+        # From each fold's held-out samples to each set's.
+        counts = [len(each.samples) for each in sets]
+        places, real = padded(np.split(np.flatnonzero(is_held), np.cumsum(counts)[:-1]))
+        by_set = likelihood.transpose(0, 1).flatten(1)[:, compute.tensor(places)].transpose(0, 1)
+        return mixture_weights(by_set, compute.tensor(real, torch.float64))
 
 
 def _predictors(subsets: Tensor, fits: solver.Fits, weights: Tensor) -> list[LinearPredictor]:

@@ -21,10 +21,9 @@ def component_tables(context: Context, probes: np.ndarray | None) -> dict[str, p
 
     def components(samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         unlabelled = replace(context.training, samples=samples, targets=np.zeros_like(samples))
-        found = orderings(table, [unlabelled], ["covariance_pcs"], COMPONENTS_SHOWN)[0]["covariance_pcs"]
-        assert found.explained is not None
-        at_least_two = np.pad(found.values.cpu().numpy(), ((0, 1), (0, 0)))
-        return at_least_two, found.explained[found.usable].cpu().numpy()
+        found = orderings(table, [unlabelled], ["covariance_pcs"], COMPONENTS_SHOWN)
+        values, explained = (each[0, 0].cpu().numpy() for each in (found.values, found.explained))
+        return values, explained[explained > 0]
 
     values, explained = components(context.training.samples)
     scores = context.roster.assign(PC1=values[0], PC2=values[1])

@@ -62,7 +62,7 @@ class CageExperiment(Experiment):
             context.console.say(f"Using {len(probes):,} of the probes.")
         learner = Cage(self.method, self.n_features, self.max_features, self.inner_folds, probes)
         # A CPU takes long enough over one split for that to be worth reporting.
-        return [Contender(CHOICE, learner, sets_at_once=1 if context.compute.device.type == "cpu" else 50)]
+        return [Contender(CHOICE, learner, sets_at_once=1)]
 
     def _chosen_probes(self, context: Context) -> np.ndarray | None:
         """Their positions, or None for all."""

@@ -1,58 +1,24 @@
 """CAGE (Thompson 2023): unpenalised logistic regressions on the first M features of an ordering."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
 
-from cage_torch.device import Compute
-from cage_torch.engine import solver
 from cage_torch.engine.design import Status
 from cage_torch.errors import InputError, pick, require_count
+from cage_torch.grouping import padded
+from cage_torch.learners.cage.curves import Points, fit_curves
 from cage_torch.learners.cage.experiment import CURVE, METHOD_TITLES
-from cage_torch.learners.cage.orderings import Ordering, orderings
 from cage_torch.learners.learner import Fit, Variants
-from cage_torch.learners.linear import LinearPredictor, two_class_log_proba
-from cage_torch.learners.training import Table, TrainingSet, logistic_problems, padded
+from cage_torch.learners.stacks import Beside
+from cage_torch.learners.training import Table, TrainingSet
 
-# Nested fits are padded to a common size in bands, so that small ones do not pay for the largest.
-BAND = 17
 # Over the root of the number of samples, losses this close are tied. That is a little under one standard error.
 NEAR_TIE = 0.4
 METHODS = tuple(METHOD_TITLES)
-
-
-@dataclass(frozen=True, eq=False)
-class Curves:
-    """The fits of each training set, for each method and each M from 1."""
-
-    orderings: list[list[Ordering]]
-    coef: Tensor  # [sets, methods, M, features]
-    intercept: Tensor  # [sets, methods, M]
-    logits: Tensor  # [sets, methods, M, all samples]
-    status: Tensor  # [sets, methods, M]
-    usable: Tensor  # [sets, methods, M], whether there are M features to be had
-    order: Tensor  # [sets, methods, M], which gene or component the last feature is
-
-    def losses(self, parts: Sequence[TrainingSet], compute: Compute) -> Tensor:
-        """The log-loss of one part for each set, summed by its samples' evidence: [sets, methods, M]."""
-        columns, real = padded([each.samples for each in parts])
-        signs = compute.tensor(2 * padded([each.targets for each in parts])[0] - 1)[:, None, None]
-        margins = self.logits.take_along_dim(compute.tensor(columns)[:, None, None], 3) * signs
-        evidence = padded([np.ones(len(each.samples)) if each.evidence is None else each.evidence for each in parts])[0]
-        losses = -torch.nn.functional.logsigmoid(margins) * compute.tensor(evidence)[:, None, None]
-        return torch.where(compute.tensor(real)[:, None, None], losses, 0).sum(3)
-
-    def predictor(self, number: int, method: int, size: int) -> LinearPredictor:
-        """One fit as a linear score on genes."""
-        ordering = self.orderings[number][method]
-        coef = self.coef[number, method, size - 1, : len(ordering.loadings)] @ ordering.loadings
-        intercept = (self.intercept[number, method, size - 1] - coef @ ordering.centre)[None]
-        one = torch.ones_like(intercept)
-        return LinearPredictor("average", ordering.genes[None], coef[None], ordering.centre[None], intercept, one)
 
 
 class _Fetched(NamedTuple):
@@ -64,32 +30,12 @@ class _Fetched(NamedTuple):
     order: np.ndarray
 
 
-def fit_curves(table: Table, sets: Sequence[TrainingSet], methods: Sequence[str], sizes: range) -> Curves:
-    """Order the features, then fit every method, size and training set on the engine."""
-    compute, most = table.compute, sizes[-1]
-    found = [[each[method] for method in methods] for each in orderings(table, sets, methods, most)]
-    shape = len(sets), len(methods), most
-    features = table.values.new_zeros(*shape, table.values.shape[1], dtype=torch.float64)
-    usable, order = features.new_zeros(shape, dtype=torch.bool), features.new_zeros(shape, dtype=torch.int64)
-    for n, m in np.ndindex(shape[:2]):
-        ordering = found[n][m]
-        at = n, m, slice(len(ordering.order))
-        features[at], usable[at], order[at] = ordering.values, ordering.usable, ordering.order
-
-    rows = torch.arange(usable.numel(), device=compute.device).view(shape)
-    coef, intercept = features.new_zeros(*shape, most), features.new_zeros(shape)
-    status = usable.new_zeros(shape, dtype=torch.int8)
-    for start in range(0, len(sizes), BAND):
-        band = sizes[start : start + BAND]
-        subsets = rows[:, :, None, : band[-1]].expand(-1, -1, len(band), -1).flatten(1, 2)
-        problems = logistic_problems(Table(features.flatten(0, 2), compute), sets, subsets, 0)
-        counts = compute.tensor(np.tile(band, len(sets) * len(methods)))
-        fits = solver.solve(replace(problems, sizes=counts), compute, exact=True)
-        span, size = slice(band[0] - 1, band[-1]), (*shape[:2], len(band))
-        coef[:, :, span, : band[-1]] = fits.coef.view(*size, -1)
-        intercept[:, :, span], status[:, :, span] = fits.intercept.view(size), fits.status.view(size)
-    logits = coef @ features + intercept.unsqueeze(3)
-    return Curves(found, coef=coef, intercept=intercept, logits=logits, status=status, usable=usable, order=order)
+class _Choice(NamedTuple):
+    place: tuple[int, int]  # in [methods, M]
+    details: dict[str, Any]
+    order: np.ndarray  # the chosen features
+    points: np.ndarray  # the places that the curves show, numbered through [methods, M]
+    point_details: list[dict[str, Any]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,8 +72,9 @@ class Cage:
         table = table.of_genes(self.probes)
         genes, samples = table.values.shape
         fitted = 1 if self.is_fixed else self.folds + 1
-        each = 8 * fitted * len(self.methods) * (self.n_features or self.max_features) * (genes + 6 * samples)
-        batches = table.compute.in_chunks(lambda part: self._fit(table, sets[part]), len(sets), 2 * each, reread=False)
+        most = self.n_features or self.max_features
+        each = 8 * fitted * (len(self.methods) * most * (4 * most + 6 * samples) + 4 * genes)
+        batches = table.compute.in_chunks(lambda part: self._fit(table, sets[part]), len(sets), each, reread=False)
         return [fit for batch in batches for fit in batch]
 
     def _fit(self, table: Table, sets: Sequence[TrainingSet]) -> list[Fit]:
@@ -140,17 +87,29 @@ class Cage:
             raise InputError("There are too few patients or groups to choose by cross-validation.")
         curves = fit_curves(table, [*sets, *(fitted for fitted, _ in folds)], self.methods, sizes)
         losses = curves.losses([*sets, *(held for _, held in folds)], table.compute)
-        stacked = torch.stack([losses, curves.usable, curves.status, curves.order], 1).cpu().numpy()
+        stacked = torch.stack([losses, curves.features.usable, curves.status, curves.features.order], 1).cpu().numpy()
         fetched = [_Fetched(*each) for each in stacked]
         by_fold = iter(fetched[len(sets) :])
-        return [
-            self._choose(curves, n, fetched[n], [next(by_fold) for _ in inner[n]], len(each.samples), table.compute)
+        choices = [
+            self._choose(fetched[n], [next(by_fold) for _ in inner[n]], len(each.samples))
             for n, each in enumerate(sets)
         ]
+        predictors = curves.predictors(table, sets, [each.place for each in choices], self.probes)
+        # A set whose genes are all constant has no point, so each gets a spare one.
+        points = table.compute.tensor(padded([np.append(each.points, 0) for each in choices])[0])
+        logits = curves.logits[: len(sets)].flatten(1, 2).take_along_dim(points.unsqueeze(2), 1)
+        return [
+            Fit(
+                predictor,
+                choice.details,
+                variants=Variants(CURVE, Beside(predictor, Points(own[: len(choice.points)])), choice.point_details),
+                unconverged=int(choice.details["status"] == Status.OUT_OF_ITERATIONS.name.lower()),
+                extras={"order": choice.order},
+            )
+            for predictor, choice, own in zip(predictors, choices, logits, strict=True)
+        ]
 
-    def _choose(
-        self, curves: Curves, number: int, own: _Fetched, folds: list[_Fetched], count: int, compute: Compute
-    ) -> Fit:
+    def _choose(self, own: _Fetched, folds: list[_Fetched], count: int) -> _Choice:
         usable, status, order = (each.astype(int) for each in (own.usable, own.status, own.order))
         train_loss, most = own.loss / count, usable.shape[1]
         cv_loss = sum((fold.loss for fold in folds), np.zeros_like(train_loss)) / count
@@ -171,22 +130,10 @@ class Cage:
             validated = {"cv_log_loss": float(cv_loss[m, at]), "eligible": bool(eligible[m, at])}
             return point if self.is_fixed else point | validated
 
-        points = np.argwhere(usable & open_ if self.is_fixed else usable)
-        logits = curves.logits[number, compute.tensor(points[:, 0]), compute.tensor(points[:, 1])]
-        predictor = curves.predictor(number, method, last + 1)
-        if self.probes is not None:
-            predictor = replace(predictor, genes=compute.tensor(self.probes)[predictor.genes])
-
-        def predict_all(table: Table, samples: Tensor, covariates: Tensor | None = None) -> Tensor:
-            return torch.cat([predictor.predict(table, samples)[None], two_class_log_proba(logits[:, samples])])
-
-        details = describe(method, last)
-        return Fit(
-            predictor,
-            details,
-            variants=Variants(CURVE, predict_all, [describe(*point) for point in points]),
-            unconverged=int(status[method, last] == Status.OUT_OF_ITERATIONS),
-            extras={"order": order[method, : details["n_features"]]},
+        shown, details = usable & open_ if self.is_fixed else usable, describe(method, last)
+        described = [describe(*point) for point in np.argwhere(shown)]
+        return _Choice(
+            (method, last), details, order[method, : details["n_features"]], np.flatnonzero(shown), described
         )
 
 

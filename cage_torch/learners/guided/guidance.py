@@ -13,11 +13,15 @@ from torch import Tensor
 from cage_torch.device import Compute
 from cage_torch.engine.algebra import combine, dot, lower_gram, solve_positive
 from cage_torch.engine.moments import centre_, inverse_of
+from cage_torch.engine.selecting import largest
+from cage_torch.learners.guided.contrasts import Contrasts
+from cage_torch.learners.samples import Samples, of_samples
 from cage_torch.learners.training import Table
 
 POOL = 1000
 RIDGE = 0.7  # relative to the kernel's mean diagonal
 REWEIGHTING = 1.5
+NO_SIGNAL = 1e-9  # a t statistic under this is zero but for rounding
 
 
 @dataclass(frozen=True)
@@ -33,27 +37,15 @@ class Guide:
     pool: int = POOL  # how many genes pass the screen
 
 
-class Contrasts(NamedTuple):
-    """Each of the outcome's effects, such as a class against the rest, in each inner fold: a contrast."""
-
-    fitted: Tensor  # [contrasts, samples], 1 for the samples that the fold may learn from
-    target: Tensor  # [contrasts, samples], what a gene that matters is correlated with
-    most_fitted: int  # the most samples that any contrast learns from
-
-    def learned_from(self) -> Tensor:
-        """[contrasts, most_fitted]: each one's samples, filled up with others."""
-        return self.fitted.argsort(dim=1, descending=True, stable=True)[:, : self.most_fitted]
-
-
-def standardise_(values: Tensor, limit: float, *, missing: bool = True) -> Tensor:
-    """Standardise and winsorise float64 [features, samples] in place; return the means and SDs, stacked."""
-    centre, sd = centre_(values[None], missing=missing)
-    values.mul_(inverse_of(sd).mT).clamp_(-limit, limit)
-    return torch.cat([centre, sd])
+def standardise_(values: Tensor, weights: Tensor | None, limit: float, *, missing: bool = True) -> Tensor:
+    """Standardise and winsorise float64 [sets, features, samples] in place; return the means and SDs, stacked."""
+    centre, sd = centre_(values, weights, missing=missing)
+    values.mul_(inverse_of(sd).unsqueeze(2)).clamp_(-limit, limit)
+    return torch.stack([centre, sd])
 
 
 class Pool(NamedTuple):
-    """The genes that pass one guide's screen, in their own order. Both are [contrasts, genes in a pool]."""
+    """The genes that pass one guide's screen, in their own order. Both are [sets, contrasts, genes in a pool]."""
 
     genes: Tensor
     prior: Tensor  # their variances in the ridge
@@ -61,77 +53,102 @@ class Pool(NamedTuple):
 
 class Screening(NamedTuple):
     pools: list[Pool]  # for each guide
-    trust: Tensor  # [genes]: near 1 for one that varies much more than most, and near 0 for one that barely does
+    trust: Tensor  # [sets, genes]: near 1 for one that varies much more than most, and near 0 for one that barely does
 
 
-def screen(table: Table, samples: Tensor, contrasts: Contrasts, guides: Sequence[Guide], limit: float) -> Screening:
-    """Each guide's pool: the genes of largest t statistic among these samples, once winsorised at `limit` SDs."""
-    fitted, counts = contrasts.fitted, contrasts.fitted.sum(1, keepdim=True)
-    centred = (contrasts.target - dot(contrasts.target, fitted) / counts) * fitted
-    sides, squares = torch.cat([fitted, centred]), torch.cat([counts, dot(centred, centred).clamp(min=1e-12)])
-    freedom = (counts - 2).clamp(min=1)
-    # The slope on the target, which for classes is the distance between their means; the SD around that line; and
-    # the SD before standardising.
-    gap, within = sides.new_empty(2, len(fitted), len(table.values))
-    sd = sides.new_empty(len(table.values))
+def screen(table: Table, samples: Samples, contrasts: Contrasts, guides: Sequence[Guide], limit: float) -> Screening:
+    """Each guide's pool: the genes of largest t statistic in each contrast, once winsorised at `limit` SDs."""
+    sets, count, _ = contrasts.fitted.shape
+    trust = contrasts.fitted.new_empty(sets, len(table.values))
+    shapes = [(sets, count, min(guide.pool, len(table.values))) for guide in guides]
+    pools = [Pool(trust.new_empty(shape, dtype=torch.int64), trust.new_empty(shape)) for shape in shapes]
 
     def work(part: slice) -> None:
-        values = table.values[part].gather(1, samples.expand(part.stop - part.start, -1)).double()
-        sd[part] = standardise_(values, limit, missing=table.missing)[1]
+        own = samples[part]
+        gap, within, sd = _lines(table, own, contrasts.of_sets(part, own.width), limit)
+        trust[part] = sd / (sd + torch.where(sd > 0, sd, torch.nan).nanmedian(1, keepdim=True).values.nan_to_num(1))
+        for guide, pool in zip(guides, pools, strict=True):
+            weight, noise = (sd > 0).double().unsqueeze(1), within
+            if guide.favours_variable_genes:
+                # As in SAM, adding the typical SD to each gene's own keeps faint, steady genes from the top.
+                weight = trust[part].unsqueeze(1)
+                noise = torch.lerp(within.median(2, keepdim=True).values, within, weight)
+            genes = largest((gap / noise).clamp_(min=NO_SIGNAL).mul_(weight), pool.genes.shape[2])
+            pool.genes[part], pool.prior[part] = genes, weight.expand_as(gap).gather(2, genes).square()
+
+    table.compute.in_chunks(work, sets, len(table.values) * (12 * samples.width + 60 * count))
+    return Screening(pools, trust)
+
+
+def _lines(table: Table, samples: Samples, contrasts: Contrasts, limit: float) -> tuple[Tensor, Tensor, Tensor]:
+    """Each gene's line on each target, as [sets, contrasts, genes]: its slope, and the SD around it.
+
+    For classes, the slope is the distance between their means. Last come the SDs before standardising, [sets, genes].
+    """
+    fitted, counts = contrasts.fitted, contrasts.fitted.sum(2, keepdim=True)
+    centred = (contrasts.target - dot(contrasts.target, fitted) / counts) * fitted
+    sides, squares = torch.cat([fitted, centred], 1), torch.cat([counts, dot(centred, centred).clamp(min=1e-12)], 1)
+    freedom, (sets, count, _) = (counts - 2).clamp(min=1), fitted.shape
+    gap, within = sides.new_empty(2, sets, count, len(table.values))
+    sd = sides.new_empty(sets, len(table.values))
+
+    def work(part: slice) -> None:
+        values = of_samples(table.values[part], samples.columns).double()
+        sd[:, part] = standardise_(values, samples.weights, limit, missing=table.missing)[1]
         lines = (sides @ values.mT).div_(squares)
-        gap[:, part] = lines[len(fitted) :].abs()
-        explained = torch.add(*lines.square_().mul_(squares).chunk(2))
-        within[:, part] = (fitted @ values.square_().mT).sub_(explained).div_(freedom).clamp_(min=1e-6).sqrt_()
+        gap[..., part] = lines[:, count:].abs()
+        explained = torch.add(*lines.square_().mul_(squares).chunk(2, 1))
+        within[..., part] = (fitted @ values.square_().mT).sub_(explained).div_(freedom).clamp_(min=1e-6).sqrt_()
 
-    def pool(guide: Guide) -> Pool:
-        weight, noise = (sd > 0).double(), within
-        if guide.favours_variable_genes:
-            # As in SAM, adding the typical SD to each gene's own keeps faint, steady genes from the top.
-            weight, noise = trust, within * trust + (1 - trust) * within.median(1, keepdim=True).values
-        genes = (gap * weight / noise).topk(min(guide.pool, len(sd)), sorted=False).indices.sort().values
-        return Pool(genes, weight[genes].square())
-
-    table.compute.in_chunks(work, len(sd), 12 * len(samples) + 40 * len(fitted))
-    trust = sd / (sd + torch.where(sd > 0, sd, torch.nan).nanmedian().nan_to_num(1))
-    return Screening([pool(guide) for guide in guides], trust)
+    table.compute.in_chunks(work, len(table.values), sets * (12 * samples.width + 40 * count))
+    return gap, within, sd
 
 
 def draw(
     guide: Guide,
     standard: Tensor,
-    covariates: Tensor,
+    covariates: int,
     contrasts: Contrasts,
     pools: Pool,
     uniforms: Tensor,
     compute: Compute,
 ) -> Tensor:
-    """Genes for each contrast, one for each of `uniforms`, [contrasts, draws].
+    """Genes for each contrast, one for each of `uniforms`, [sets, contrasts, draws].
 
-    `standard` is [genes, samples] and `covariates` is [columns, samples], both standardised.
+    `standard` is [sets, features, samples], and its last features are so many covariates.
     """
-    learned_from = contrasts.learned_from()
+    sets, count, pool_size = pools.genes.shape
+    features, device = standard.shape[1], standard.device
+    first_row = (torch.arange(sets * count, device=device) // count * features).unsqueeze(1)
+    learned_from, spaced = contrasts.learned_from(), uniforms.flatten(0, 1)
+
+    def with_covariates(places: Tensor, rows: int) -> Tensor:
+        clinical = torch.arange(rows - covariates, rows, device=device)
+        return torch.cat([places, clinical.expand(len(places), -1)], 1)
 
     def work(part: slice) -> Tensor:
-        pool, samples = pools.genes[part], learned_from[part]
-        fitted, target = contrasts.fitted[part].gather(1, samples), contrasts.target[part].gather(1, samples)
+        pool, prior = (each.flatten(0, 1)[part] for each in pools)
+        samples, fitted, target = (each[part] for each in learned_from)
         share = fitted / fitted.sum(1, keepdim=True)
         target = (target - dot(target, share)) * fitted
-        values = standard.index_select(0, pool.flatten()).unflatten(0, pool.shape)
-        if len(covariates):
-            values = torch.cat([values, covariates.expand(len(pool), -1, -1)], 1)
-        values = values.gather(2, samples.unsqueeze(1).expand(-1, values.shape[1], -1)).double()
+        values = of_samples(_rows(standard, with_covariates(pool, features) + first_row[part]), samples).double()
         values = values.sub_(combine(share, values.mT).unsqueeze(2)).mul_(fitted.unsqueeze(1))
-        weight = _ridge(values, pools.prior[part], target).abs_()
+        weight = _ridge(values, prior, target).abs_()
         for _ in range(guide.rounds):
-            kept = weight.topk(max(min(guide.pool // 4, pool.shape[1]), pool.shape[1] // 2)).indices.sort().values
-            clinical = torch.arange(pool.shape[1], values.shape[1], device=pool.device).expand(len(pool), -1)
-            values = values[torch.arange(len(pool), device=pool.device).unsqueeze(1), torch.cat([kept, clinical], 1)]
+            kept = largest(weight, max(min(guide.pool // 4, pool.shape[1]), pool.shape[1] // 2))
+            rows = values.shape[1]
+            values = _rows(values, with_covariates(kept, rows) + rows * torch.arange(len(pool), device=device)[:, None])
             pool, weight = pool.gather(1, kept), _ridge(values, weight.gather(1, kept) ** REWEIGHTING, target).abs_()
         steps = (weight**guide.power).cumsum(1)
-        places = torch.searchsorted(steps, uniforms[part] * steps[:, -1:], right=True)
+        places = torch.searchsorted(steps, spaced[part] * steps[:, -1:], right=True)
         return pool.gather(1, places.clamp_(max=pool.shape[1] - 1))
 
-    return torch.cat(compute.in_chunks(work, len(uniforms), 16 * pools.genes.shape[1] * standard.shape[1]))
+    return torch.cat(compute.in_chunks(work, sets * count, 16 * pool_size * standard.shape[2])).view(uniforms.shape)
+
+
+def _rows(values: Tensor, rows: Tensor) -> Tensor:
+    """Of [batch, rows, samples], with the rows numbered through the whole batch."""
+    return values.flatten(0, 1).index_select(0, rows.flatten()).unflatten(0, rows.shape)
 
 
 def _ridge(values: Tensor, prior: Tensor, target: Tensor) -> Tensor:

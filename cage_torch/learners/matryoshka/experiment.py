@@ -50,7 +50,7 @@ class MatryoshkaExperiment(Experiment):
 
         require_count(option("model.first_sets"), self.first_sets)
         require_count(option("model.shuffles"), self.shuffles, FEWEST_PERMUTATIONS)
-        return [Contender(VOTE, Vote(self.first_sets, self.minimal), sets_at_once=1)]
+        return [Contender(VOTE, Vote(self.first_sets, self.minimal), on_host=True)]
 
     def explore(self, context: Context, final: Fit | None) -> Findings:
         from cage_torch.learners.matryoshka.findings import find_sets

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cage_torch.learners.learner import Fit, Variants
-from cage_torch.learners.linear import LinearPredictor
+from cage_torch.learners.linear import LinearPredictor, WithMembers
 from cage_torch.learners.matryoshka.experiment import SINGLE_SET
 from cage_torch.learners.matryoshka.search import Search, stack
 from cage_torch.learners.matryoshka.separability import Hyperplane
@@ -40,5 +40,5 @@ class Vote:
             intercept=compute.tensor(intercept),
             weights=compute.tensor(np.full(len(planes), 1 / len(planes))),
         )
-        variants = Variants(SINGLE_SET, predictor.predict_with_members, details) if details else None
+        variants = Variants(SINGLE_SET, WithMembers(predictor), details) if details else None
         return Fit(predictor, {"sets": len(details)}, variants)

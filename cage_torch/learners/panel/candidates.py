@@ -7,14 +7,21 @@ import torch
 from torch import Tensor
 from torch.nn.functional import one_hot, pad
 
+from cage_torch.device import Compute
 from cage_torch.engine.moments import centre_, inverse_of
+from cage_torch.engine.selecting import largest
+from cage_torch.grouping import padded
 from cage_torch.learners.inner_fits import InnerFits
 from cage_torch.learners.panel.references import References
-from cage_torch.learners.training import Table, TrainingSet
+from cage_torch.learners.samples import Samples
+from cage_torch.learners.training import Table, TrainingSet, covariates_of
 
 
 class Candidates(NamedTuple):
-    """A problem is one inner fold of a training set, or the whole set. Its features are covariates, then genes."""
+    """A problem is one inner fold of a training set, or the whole set. Its features are covariates, then genes.
+
+    Smaller training sets are filled up with samples that are neither fitted nor held.
+    """
 
     genes: Tensor  # [problems, genes], rows of the table
     reserve: Tensor  # [problems, genes], true for a reference gene
@@ -24,51 +31,57 @@ class Candidates(NamedTuple):
     held: Tensor  # [problems, samples]; none for a whole set
     strata: Tensor  # [problems, samples]
 
-    @classmethod
-    def join(cls, parts: Sequence["Candidates"]) -> "Candidates":
-        """Smaller training sets are filled up with samples that are neither fitted nor held."""
-        most = max(part.fitted.shape[1] for part in parts)
-        genes, reserve, *by_sample = zip(*parts, strict=True)
-        filled = [torch.cat([pad(each, (0, most - each.shape[-1])) for each in field]) for field in by_sample]
-        return cls(torch.cat(genes), torch.cat(reserve), *filled)
 
-
-def shortlist(inner: InnerFits, rows: Tensor, forced: Tensor, references: References | None, size: int) -> Tensor:
-    """[folds + 1, size]: the forced genes, then those that each fold leans on most, and last the whole model.
+def shortlist(
+    inner: InnerFits, rows: Tensor, forced: Tensor, references: References | None, size: int, compute: Compute
+) -> Tensor:
+    """[sets, folds + 1, size]: the forced genes, then those that each fold leans on most, and last the whole model.
 
     `rows` are the table's rows that `inner` knew of.
     """
-    folds, members, _ = inner.terms.shape
+    sets, folds, members, _ = inner.terms.shape
     # Covariates, and genes that no fold used, have no effect here.
-    known = pad(inner.genes, (0, 1), value=len(rows))[inner.terms.clamp(max=len(inner.genes))]
-    effects = inner.effects.new_zeros(folds, members, len(rows) + 1).scatter_add_(2, known, inner.effects)[..., :-1]
-    effects = torch.cat([effects, effects.mean(0, keepdim=True)]).abs_()
-    shares = effects.div_(effects.sum(2, keepdim=True).clamp(min=1e-30)).amax(1)
-    merit = shares - 1e-15 * rows  # Ties go to the earlier gene, on every device.
-    if references is not None:
-        merit.masked_fill_((rows.unsqueeze(1) == references.genes).any(1), -1)
-    merit.masked_fill_((rows.unsqueeze(1) == forced).any(1), -torch.inf)
-    return torch.cat([forced.expand(folds + 1, -1), rows[merit.topk(size - len(forced)).indices]], 1)
+    terms = inner.terms.clamp(max=inner.genes.shape[1]).flatten(1)
+    known = pad(inner.genes, (0, 1), value=len(rows)).gather(1, terms).view(inner.terms.shape)
+    is_forced = (rows.unsqueeze(1) == forced).any(1)
+
+    def work(part: slice) -> Tensor:
+        effects = inner.effects.new_zeros(len(known[part]), folds, members, len(rows) + 1)
+        effects = effects.scatter_add_(3, known[part], inner.effects[part])[..., :-1]
+        effects = torch.cat([effects, effects.mean(1, keepdim=True)], 1).abs_()
+        merit = effects.div_(effects.sum(3, keepdim=True).clamp(min=1e-30)).amax(2)
+        if references is not None:
+            merit.masked_fill_((rows.unsqueeze(1) == references.genes[part, None, None]).any(3), -1)
+        return rows[largest(merit.masked_fill_(is_forced, -torch.inf), size - len(forced), ranked=True)]
+
+    leaned_on = torch.cat(compute.in_chunks(work, sets, (folds + 1) * len(rows) * (16 * members + 24)))
+    return torch.cat([forced.expand(sets, folds + 1, -1), leaned_on], 2)
 
 
 def gather(
-    table: Table, training: TrainingSet, inner: InnerFits, genes: Tensor, references: References | None
+    table: Table,
+    sets: Sequence[TrainingSet],
+    samples: Samples,
+    inner: InnerFits,
+    genes: Tensor,
+    references: References | None,
 ) -> Candidates:
-    """One training set's problems, with the whole set last."""
-    compute, problems = table.compute, len(genes)
-    samples = compute.tensor(training.samples)
+    """Every training set's problems in turn, each with the whole set last."""
+    compute, problems = table.compute, genes.shape[1]
     if references is None:
-        values = table.values[genes.unsqueeze(2), samples].double()
+        values = table.at(genes.flatten(1), samples.columns).double()
         reserve = torch.zeros_like(genes, dtype=torch.bool)
     else:
-        values = references.values(table, genes.flatten(), samples).unflatten(0, genes.shape)
-        reserve = (genes.unsqueeze(2) == references.genes).any(2)
-    if training.covariates is not None:
-        values = torch.cat([compute.tensor(training.covariates.T, torch.float64).expand(problems, -1, -1), values], 1)
+        values = references.values(table, genes.flatten(1), samples.columns)
+        reserve = (genes.unsqueeze(3) == references.genes[:, None, None]).any(3)
+    values = values.unflatten(1, genes.shape[1:])
+    if (covariates := covariates_of(sets, compute)) is not None:
+        values = torch.cat([covariates.unsqueeze(1).expand(-1, problems, -1, -1), values], 2)
     held = pad(inner.held, (0, 0, 0, 1))
-    scores = torch.cat([inner.scores, inner.scores.mean(0, keepdim=True)])
-    strata = compute.tensor(training.strata, torch.int64).expand(problems, -1)
-    return Candidates(genes, reserve, values, scores, ~held, held, strata)
+    scores = torch.cat([inner.scores, inner.scores.mean(1, keepdim=True)], 1)
+    strata = compute.tensor(padded([each.strata for each in sets])[0], torch.int64).unsqueeze(1).expand_as(held)
+    by_set = genes, reserve, values, scores, samples.real.unsqueeze(1) & ~held, held, strata
+    return Candidates(*(each.flatten(0, 1) for each in by_set))
 
 
 class Standardised(NamedTuple):

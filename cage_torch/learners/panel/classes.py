@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -11,6 +11,7 @@ from torch.nn.functional import one_hot, pad
 
 from cage_torch.device import Compute
 from cage_torch.learners.training import TrainingSet
+from cage_torch.outcomes.family import Link
 
 # The slope, for one SD of the score, has a gamma prior of shape 2 and this scale, which is also its mode.
 USUAL_SLOPE = 2.0
@@ -29,14 +30,13 @@ class HeldScores(NamedTuple):
     owner: np.ndarray  # [problems], their training sets
 
 
-class Link(NamedTuple):
+class Scaling(NamedTuple):
     """The model's scores are level + slope × the panel's."""
 
     level: Tensor  # [sets, members]
     slope: Tensor  # [sets, sizes]
     losses: Tensor  # [problems, sizes, samples], out of fold
-    # For each set and size, the fields by which a formula turns its score into a prediction.
-    fields: list[list[dict[str, Any]]]
+    link: Link  # whose fields are [sets, sizes, ...]
 
 
 def midpoints(means: Tensor) -> Tensor:
@@ -49,7 +49,7 @@ def midpoints(means: Tensor) -> Tensor:
     return MIDPOINT_KEPT * ((means * own).sum(-1) + means.masked_fill(own, -torch.inf).amax(-1)) / 2
 
 
-def fit_link(held: HeldScores, targets: Tensor, sets: Sequence[TrainingSet], compute: Compute) -> Link:
+def fit_scaling(held: HeldScores, targets: Tensor, sets: Sequence[TrainingSet], compute: Compute) -> Scaling:
     """The most probable slope for each training set and size. `targets` is [problems, samples]."""
     log_shares = compute.tensor(np.stack([each.null_prediction() for each in sets]))
     owner, (_, sizes, members, _) = compute.tensor(held.owner), held.scores.shape
@@ -73,5 +73,5 @@ def fit_link(held: HeldScores, targets: Tensor, sets: Sequence[TrainingSet], com
 
     slope = log_slope.exp()
     log_proba = pad(logits(slope), (0, 0, classes - members, 0)).log_softmax(2)
-    fields = {"link": "softmax", "log_prior": level.new_zeros(classes)}
-    return Link(level, slope, -(log_proba * truth).sum(2), [[fields] * sizes] * len(sets))
+    link = Link("softmax", {"log_prior": level.new_zeros(len(sets), sizes, classes)})
+    return Scaling(level, slope, -(log_proba * truth).sum(2), link)

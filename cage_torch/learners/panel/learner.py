@@ -6,6 +6,7 @@ out-of-fold scores that calibrate the result and choose its size are honest abou
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -15,16 +16,18 @@ from torch import Tensor
 from cage_torch.device import Compute
 from cage_torch.engine.moments import centre_, inverse_of
 from cage_torch.errors import InputError, require_count
-from cage_torch.learners.guided.learner import Guided
+from cage_torch.learners.guided.learner import Batch, Guided
 from cage_torch.learners.inner_fits import InnerFits
 from cage_torch.learners.learner import Fit, Variants
 from cage_torch.learners.panel import classes, graded
 from cage_torch.learners.panel.candidates import Candidates, Standardised, gather, shortlist, standardise, stratum_means
-from cage_torch.learners.panel.classes import HeldScores, Link
+from cage_torch.learners.panel.classes import HeldScores, Scaling
 from cage_torch.learners.panel.formula import Formula, Ladder
 from cage_torch.learners.panel.references import References, choose_references
 from cage_torch.learners.panel.selection import select
 from cage_torch.learners.panel.sizes import CURVE, LARGEST_TRIED, MOST_GENES
+from cage_torch.learners.samples import Samples
+from cage_torch.learners.stacks import Beside
 from cage_torch.learners.training import Table, TrainingSet
 from cage_torch.naming import option
 from cage_torch.outcomes.family import GradedFamily
@@ -65,30 +68,29 @@ class Panel:
     def fit(self, table: Table, sets: Sequence[TrainingSet]) -> list[Fit]:
         compute = table.compute
         rows = None if self.allowed is None else np.union1d(self.allowed, self.forced).astype(np.int64)
-        taught = self.teacher.fit(table.of_genes(rows), sets)
-        inner: list[InnerFits] = [fit.extras["inner_fits"] for fit in taught]
         known = compute.tensor(np.arange(len(table.values)) if rows is None else rows)
         sizes, wanted = self._sizes(len(known))
-
-        folds, members, samples = inner[0].scores.shape
+        members, details = len(sets[0].outcome.effect_names), [{"n_genes": size} for size in sizes]
         usual = min(SHORTLIST * max(members, 2) // 2, LONGEST_SHORTLIST)
         listed = min(len(known), max(usual, sizes[-1]))
-        each = 8 * (folds + 1) * (samples * (5 * listed + 2 * len(sizes) * members) + 3 * listed**2)
+        fits: dict[int, Fit] = {}
 
-        def work(part: slice) -> list[Ladder]:
-            return self._ladders(table, sets[part], inner[part], known=known, listed=listed, sizes=sizes, wanted=wanted)
+        def work(taught: Batch, part: slice) -> None:
+            own = [sets[number] for number in taught.numbers[part]]
+            inner = taught.inner.of_sets(part, max(len(each.samples) for each in own))
+            ladders, places = self._ladders(table, own, inner, known=known, listed=listed, sizes=sizes, wanted=wanted)
+            for number, teacher, ladder, at in zip(
+                taught.numbers[part], taught.fits[part], ladders, places, strict=True
+            ):
+                formula = ladder.formula(at, sizes[at])
+                variants = Variants(CURVE, Beside(formula, ladder), details) if self.with_curve else None
+                fits[number] = Fit(formula, details[at], variants, teacher.unconverged)
 
-        ladders = [ladder for chunk in compute.in_chunks(work, len(sets), each, reread=False) for ladder in chunk]
-        details = [{"n_genes": size} for size in sizes]
-        return [
-            Fit(
-                ladder.formula(),
-                details=details[ladder.chosen],
-                variants=Variants(CURVE, ladder.predict, details) if self.with_curve else None,
-                unconverged=fit.unconverged,
-            )
-            for ladder, fit in zip(ladders, taught, strict=True)
-        ]
+        for batch in self.teacher.batches(table.of_genes(rows), sets):
+            count, folds, samples = batch.inner.held.shape
+            each = 8 * (folds + 1) * (samples * (5 * listed + 2 * len(sizes) * members) + 3 * listed**2)
+            compute.in_chunks(partial(work, batch), count, each, reread=False)
+        return [fits[number] for number in range(len(sets))]
 
     def _sizes(self, available: int) -> tuple[list[int], int | None]:
         """The sizes to fit, in order, and the position of the one that was asked for."""
@@ -104,41 +106,35 @@ class Panel:
         self,
         table: Table,
         sets: Sequence[TrainingSet],
-        inner: Sequence[InnerFits],
+        inner: InnerFits,
         *,
         known: Tensor,
         listed: int,
         sizes: list[int],
         wanted: int | None,
-    ) -> list[Ladder]:
+    ) -> tuple[list[Ladder], list[int]]:
+        """Each set's panels, and the place of its chosen size."""
         compute, strata = table.compute, len(sets[0].outcome.stratum_names)
         forced = compute.tensor(self.forced, torch.int64)
-        references = [choose_references(table, each.samples, forced) for each in sets]
-        parts = [
-            gather(table, training, fits, shortlist(fits, known, forced, steady, listed), steady)
-            for training, fits, steady in zip(sets, inner, references, strict=True)
-        ]
-        counts = [len(part.genes) for part in parts]
-        candidates = Candidates.join(parts)
+        samples = Samples.of([each.samples for each in sets], compute)
+        references = choose_references(table, samples, forced)
+        genes = shortlist(inner, known, forced, references, listed, compute)
+        candidates = gather(table, sets, samples, inner, genes, references)
         family = sets[0].outcome.family()
         standard = standardise(candidates, strata, family.panel_winsor_sds)
         panels = _reproduce(candidates, standard.values, strata, len(forced), sizes, compute)
 
-        owner = np.repeat(np.arange(len(sets)), counts)
+        problems = genes.shape[1]
+        owner = np.arange(len(sets)).repeat(problems)
         if isinstance(family, GradedFamily):
             panels = panels._replace(centre=torch.zeros_like(panels.centre))  # that of the mean sample
             held = _score_held_out(panels, candidates, owner, compute)
-            link = graded.fit_link(held, sets, family, compute)
+            scaling = graded.fit_scaling(held, sets, family, compute)
         else:
             held = _score_held_out(panels, candidates, owner, compute)
-            link = classes.fit_link(held, candidates.strata.gather(1, held.samples), sets, compute)
-        chosen = _smallest_good_size(link.losses, held, compute) if wanted is None else [wanted] * len(sets)
-        wholes = compute.tensor(np.cumsum(counts) - 1)
-        stacked = _formulas(candidates, standard, panels, link, wholes, references)
-        return [
-            Ladder(formula, tuple(sizes), place, links)
-            for formula, place, links in zip(stacked, chosen, link.fields, strict=True)
-        ]
+            scaling = classes.fit_scaling(held, candidates.strata.gather(1, held.samples), sets, compute)
+        chosen = _smallest_good_size(scaling.losses, held, compute) if wanted is None else [wanted] * len(sets)
+        return _formulas(candidates, standard, panels, scaling, slice(problems - 1, None, problems), references), chosen
 
 
 def _reproduce(
@@ -203,35 +199,37 @@ def _formulas(
     candidates: Candidates,
     standard: Standardised,
     panels: _Panels,
-    link: Link,
-    wholes: Tensor,
-    references: Sequence[References | None],
-) -> list[Formula]:
-    """The whole sets' panels in the table's own units, with the members of every size stacked."""
+    scaling: Scaling,
+    wholes: slice,
+    references: References | None,
+) -> list[Ladder]:
+    """The whole sets' panels in the table's own units."""
     order = panels.order[wholes]
     columns = standard.fill.shape[1] - candidates.genes.shape[1]
     fill, limit, offset, scale = (
         each[wholes].gather(1, order) for each in (standard.fill, standard.limit, standard.offset, standard.scale)
     )
-    coef = panels.coef[wholes] * link.slope[:, :, None, None] * scale[:, None, None]
-    intercept = link.level.unsqueeze(1) - link.slope.unsqueeze(2) * panels.centre[wholes]
+    coef = panels.coef[wholes] * scaling.slope[:, :, None, None] * scale[:, None, None]
+    intercept = scaling.level.unsqueeze(1) - scaling.slope.unsqueeze(2) * panels.centre[wholes]
     intercept = (intercept - (coef * (fill + offset)[:, None, None]).sum(3)).flatten(1)
     coef, genes = coef.flatten(1, 2), candidates.genes[wholes].gather(1, order[:, columns:] - columns)
 
     shape, one = coef[0, :, columns:].shape, fill.new_ones(1)
-    return [
-        Formula(
+    ones = torch.ones_like(scaling.slope).unsqueeze(2)
+    links = scaling.link.fields | {"weights": ones, "slopes": ones}
+
+    def joined(number: int) -> Formula:
+        return Formula(
+            link=scaling.link.name,
             genes=genes[number].expand(shape),
             coef=coef[number, :, columns:],
             fill=fill[number, columns:].expand(shape),
             winsor_limit=limit[number, columns:].expand(shape),
             intercept=intercept[number],
             weights=one,
-            slopes=one,
             covariate_coef=coef[number, :, :columns] if columns else None,
             covariate_fill=fill[number, :columns] if columns else None,
-            references=steady,
-            **link.fields[number][0],
+            references=None if references is None else references[number],
         )
-        for number, steady in enumerate(references)
-    ]
+
+    return [Ladder(joined(n), {name: each[n] for name, each in links.items()}) for n in range(len(order))]

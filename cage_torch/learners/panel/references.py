@@ -3,10 +3,12 @@
 import math
 from dataclasses import dataclass
 
-import numpy as np
 import torch
 from torch import Tensor
 
+from cage_torch.engine.moments import centre_
+from cage_torch.engine.selecting import largest
+from cage_torch.learners.samples import Samples, of_samples
 from cage_torch.learners.training import Table, Transforming
 
 COUNT = 5
@@ -16,20 +18,28 @@ ROUNDING = 1e-4  # of a logged value
 
 @dataclass(frozen=True, eq=False)
 class References:
+    """One training set's, or with a first axis, those of several."""
+
     genes: Tensor  # [references], rows of the table
     levels: Tensor  # [references], their usual counts per million
+
+    def __getitem__(self, sets: int | slice) -> "References":
+        return References(self.genes[sets], self.levels[sets])
 
     def values(self, table: Table, genes: Tensor, samples: Tensor | slice) -> Tensor:
         """Float64 [genes, samples], as they would be had only these genes and the references been counted.
 
         Undoing the table's logarithm gives the counts but for a factor in each sample, which the references cancel.
         """
-        transform, count = table.transform, len(self.genes)
+        transform, count = table.transform, self.genes.shape[-1]
         assert transform is not None
-        logged = table.values[torch.cat([self.genes, genes])][:, samples].double()
+        logged = table.at(torch.cat([self.genes, genes], -1), samples).double()
         counts = (logged.exp2() - transform.prior).masked_fill_(logged < _lowest(transform), 0)
-        by_references = transform.by_references(torch.arange(count, device=genes.device), self.levels)
-        return by_references(counts.mT).mT[count:]
+        # In units of their own levels, every set's references are alike.
+        counts[..., :count, :] /= self.levels.unsqueeze(-1)
+        by_references = transform.by_references(torch.arange(count, device=genes.device), counts.new_ones(count))
+        by_sample = counts.mT
+        return by_references(by_sample.flatten(0, -2)).reshape(by_sample.shape).mT[..., count:, :]
 
 
 def _lowest(transform: Transforming) -> float:
@@ -37,23 +47,32 @@ def _lowest(transform: Transforming) -> float:
     return math.log2(transform.floor + transform.prior) + ROUNDING
 
 
-def choose_references(table: Table, samples: np.ndarray, avoided: Tensor) -> References | None:
-    """The steadiest of the genes that are well expressed in all these samples. Only counts need any."""
+def choose_references(table: Table, samples: Samples, avoided: Tensor) -> References | None:
+    """Each set's steadiest of the genes that are well expressed in all its samples. Only counts need any."""
     if table.transform is None or table.transform.kind != "counts":
         return None
-    compute, columns = table.compute, table.compute.tensor(samples)
+    compute, genes = table.compute, len(table.values)
+    count, least = min(COUNT, max(1, genes // 6)), table.values.new_empty(len(samples), genes)
 
-    def work(part: slice) -> Tensor:
-        return table.values[part].index_select(1, columns).nan_to_num_(torch.inf, torch.inf).amin(1)
+    def find_least(some: slice, part: slice) -> None:
+        values = of_samples(table.values[part], samples[some].columns)
+        least[some, part] = values.nan_to_num_(torch.inf, torch.inf).amin(2)
 
-    least = torch.cat(compute.in_chunks(work, len(table.values), 16 * len(samples)))
-    least = least.nan_to_num(posinf=-1).index_fill_(0, avoided, -2)
-    count = min(COUNT, max(1, len(least) // 6))
-    candidates = least.argsort(descending=True, stable=True)[: max(count, int(WELL_EXPRESSED * len(least)))]
-    values = table.values[candidates].index_select(1, columns).double()
-    # Gaps would pass for steadiness, so they count against a gene.
-    unsteady = Table(values, compute).sds(np.arange(len(samples))) + values.isnan().double().mean(1)
-    unsteady.masked_fill_(least[candidates] < _lowest(table.transform), torch.inf)
-    chosen = unsteady.argsort(stable=True)[:count]
-    levels = values[chosen].nanmean(1).exp2() - table.transform.prior
-    return References(candidates[chosen], levels.clamp(min=1))
+    compute.in_blocks(find_least, len(samples), genes, 16 * samples.width)
+    least = least.nan_to_num(posinf=-1).index_fill_(1, avoided, -2)
+    candidates = largest(least, max(count, int(WELL_EXPRESSED * genes)), ranked=True)
+    means, unsteady = least.new_empty(2, *candidates.shape, dtype=torch.float64)
+
+    def find_unsteady(some: slice, part: slice) -> None:
+        own = samples[some]
+        values, real = table.at(candidates[some, part], own.columns).double(), own.real.unsqueeze(1)
+        # Gaps would pass for steadiness, so they count against a gene.
+        gaps = (values.isnan() & real).sum(2) / real.sum(2)
+        means[some, part], sd = centre_(values, own.weights)
+        unsteady[some, part] = sd + gaps
+
+    compute.in_blocks(find_unsteady, len(samples), candidates.shape[1], 24 * samples.width)
+    unsteady.masked_fill_(least.gather(1, candidates) < _lowest(table.transform), torch.inf)
+    chosen = largest(-unsteady, count, ranked=True)
+    levels = means.gather(1, chosen).exp2() - table.transform.prior
+    return References(candidates.gather(1, chosen), levels.clamp(min=1))

@@ -60,16 +60,17 @@ class ScoringLearner:
         scores = compute.tensor(scorer.out_of_fold, torch.float64)
         one = scores.new_ones(1)
         if self.family.has_units:
-            slope, intercept, fields = one, 0 * one, self.family.link(scores, training.targets, compute)
-            fields["weights"] = one
+            name, fields = self.family.link(scores[None, None], [training.targets], compute)
+            slope, intercept, fields = one, 0 * one, {field: each[0] for field, each in fields.items()}
         else:
-            found = self.family.calibrate(scores[None, None], training.targets, compute)
-            slope, intercept, fields = found.mixture, -found.mixture * scores.mean(), found.link
+            found = self.family.calibrate(scores[None, None, None], [training.targets], compute)
+            slope, intercept, (name, fields) = found.mixture[0], -found.mixture[0] * scores.mean(), found.link
         link = LinearPredictor(
+            name,
             genes=one.new_zeros(1, 1, dtype=torch.int64),
             coef=slope[None],
             fill=scores.mean().view(1, 1),
             intercept=intercept,
-            **fields,
+            **{field: each[0] for field, each in fields.items()} | {"weights": one},
         )
         return Fit(ScoringPredictor(scorer.score, means, link))

@@ -1,5 +1,6 @@
 """Classes are fitted by logistic regressions, each class against the rest."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,5 +20,6 @@ class Binomial(Family):
 
     outcome: Outcome
 
-    def calibrate(self, scores: Tensor, targets: np.ndarray, compute: Compute) -> Calibration:
-        return calibrate(scores, targets, self.outcome.null_prediction(targets), compute)
+    def calibrate(self, scores: Tensor, targets: Sequence[np.ndarray], compute: Compute) -> Calibration:
+        log_shares = np.stack([self.outcome.null_prediction(each) for each in targets])
+        return calibrate(scores, targets, log_shares, compute)

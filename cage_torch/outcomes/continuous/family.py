@@ -1,8 +1,8 @@
 """A measurement is fitted by least squares. A final score is a prediction, in the measurement's own units."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from math import ceil
-from typing import Any
 
 import numpy as np
 import torch
@@ -10,7 +10,8 @@ from torch import Tensor
 
 from cage_torch.device import Compute
 from cage_torch.engine.losses import SQUARED_ERROR
-from cage_torch.outcomes.family import GradedFamily, WholeRidge
+from cage_torch.grouping import padded
+from cage_torch.outcomes.family import GradedFamily, Link, WholeRidge, standardised
 
 
 @dataclass(frozen=True)
@@ -24,10 +25,11 @@ class Gaussian(GradedFamily):
 
     coverage: float
 
-    def slopes(self, scores: Tensor, targets: np.ndarray, compute: Compute) -> tuple[Tensor, Tensor]:
+    def slopes(self, scores: Tensor, targets: Sequence[np.ndarray], compute: Compute) -> tuple[Tensor, Tensor]:
         """Under a flat prior above zero, a slope's posterior is a normal that is cut off there."""
-        count, sd = len(targets), float(targets.std())
-        correlation = scores @ compute.tensor((targets - targets.mean()) / (sd or 1)) / count
+        values, real = map(compute.tensor, padded(targets))
+        count, sd = compute.tensor([(len(each), each.std()) for each in targets]).split(1, 1)
+        correlation = (scores * standardised(values.unsqueeze(1), real)[0]).sum(2) / count
         unexplained = (1 - correlation.square()).clamp(min=1e-12)
         error = (unexplained / count).sqrt()
         log_positive = torch.special.log_ndtr(correlation / error)
@@ -37,12 +39,14 @@ class Gaussian(GradedFamily):
     def level(self, targets: np.ndarray) -> float:
         return float(targets.mean())
 
-    def link(self, score: Tensor, targets: np.ndarray, compute: Compute) -> dict[str, Any]:
-        errors = (score - compute.tensor(targets)).abs()
-        rank = min(len(targets), ceil(self.coverage * (len(targets) + 1)))  # as in conformal prediction
-        return {"link": "interval", "margin": errors.sort().values[rank - 1 : rank]}
+    def link(self, scores: Tensor, targets: Sequence[np.ndarray], compute: Compute) -> Link:
+        values, real = (compute.tensor(each).unsqueeze(1) for each in padded(targets))
+        errors = torch.where(real, (scores - values).abs(), torch.inf).sort().values
+        # As in conformal prediction.
+        places = compute.tensor([min(len(each), ceil(self.coverage * (len(each) + 1))) - 1 for each in targets])
+        return Link("interval", {"margin": errors.gather(2, places.view(-1, 1, 1).expand(-1, scores.shape[1], 1))})
 
 
 def with_interval(score: Tensor, margin: Tensor) -> Tensor:
     """[samples, columns], as `Continuous` defines them."""
-    return torch.stack([score, score - margin, score + margin], 1)
+    return torch.stack([score, score - margin, score + margin], -1)
