@@ -6,7 +6,7 @@ import threading
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any, TypeVar
 
@@ -66,6 +66,9 @@ class Compute:
     def is_gpu(self) -> bool:
         """A GPU pays for each call, and a CPU for each number. So only a GPU gains by padding work to one shape."""
         return self.device.type != "cpu"
+
+    def shared_by(self, workers: int) -> "Compute":
+        return replace(self, budget=self.budget // workers)
 
     def room_for(self, bytes_each: int, *, reread: bool = True) -> int:
         """How many items fit in a chunk. At least one does."""

@@ -126,7 +126,7 @@ def test_more_splits_and_permutations_add_next_to_no_calls_or_waits(kind, preten
         return gpu.calls, gpu.waits.total()
 
     (few_calls, few_waits), (calls, waits) = cost(2), cost(10)
-    assert calls < (1.5 if study == "cage" else 1.2) * few_calls and waits < few_waits + 12
+    assert calls < (1.5 if study == "cage" else 1.2) * few_calls and waits < few_waits + (24 if study == "cage" else 8)
 
 
 def test_splits_with_tables_of_their_own_give_the_same_side_by_side(pretend):

@@ -194,8 +194,8 @@ def test_integer_gene_ids_are_ids(planted, tmp_path):
 def test_the_guided_model_warns_of_a_failed_fit(planted, monkeypatch):
     solve = solver.solve
 
-    def failing(*arguments):
-        fits = solve(*arguments)
+    def failing(*arguments, **options):
+        fits = solve(*arguments, **options)
         fits.status[0] = Status.OUT_OF_ITERATIONS
         return fits
 

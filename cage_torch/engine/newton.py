@@ -18,11 +18,12 @@ LARGEST_START = 27.6  # for the intercept of a class that is absent
 DAMPING = 1e-12
 
 
-def solve(design: Design, guess: Tensor | None = None) -> tuple[Tensor, Tensor]:
+def solve(design: Design, guess: Tensor | None = None, *, stretch: bool = False) -> tuple[Tensor, Tensor]:
     """Return standardised coefficients [problems, features + 1] and a `Status` for each.
 
     It starts from `guess` where that is better than the null model, which one with a NaN never is.
     The coefficients of a separated problem are wherever its path to infinity was stopped.
+    `stretch` is for logistic problems whose optimum is finite but far out, where Newton's steps fall short.
     """
     loss, labels, weights, penalty = design.problems.loss, design.labels, design.weights, design.penalty
     signed = design.matrix * loss.signs(labels, weights).unsqueeze(1)
@@ -58,6 +59,9 @@ def solve(design: Design, guess: Tensor | None = None) -> tuple[Tensor, Tensor]:
         movement = combine(move, signed)
         gain, harm = loss.help_and_harm(movement, labels, weights)
         settled = torch.maximum(gain, harm) < SETTLED
+        if stretch:
+            factor = torch.where(overshot, 1, _stretch(move, movement, coef, scores, weights, penalty))
+            move, movement = move * factor, movement * factor
         longest = loss.length(movement, scores)
         share = LONGEST_MOVE / longest.clamp(min=LONGEST_MOVE)
         coef = torch.addcmul(coef, move, share)
@@ -85,3 +89,12 @@ def solve(design: Design, guess: Tensor | None = None) -> tuple[Tensor, Tensor]:
                 labels, weights = labels[left], weights[left]
     answers[index], statuses[index] = coef, status
     return answers, statuses.squeeze(1)
+
+
+def _stretch(move: Tensor, movement: Tensor, coef: Tensor, scores: Tensor, weights: Tensor, penalty: Tensor) -> Tensor:
+    """The multiple of a step, from 1 to 2, that Newton's method along its line gives from the step's end."""
+    wrong, held_move = (scores + movement).sigmoid_(), penalty * move
+    pull = wrong * weights * movement
+    slope = pull.sum(1, keepdim=True) + dot(held_move, coef + move)
+    bend = dot(pull, (1 - wrong) * movement) + dot(held_move, move)
+    return (1 - slope / bend).nan_to_num_(1).clamp_(1, 2)

@@ -44,8 +44,8 @@ def _loss_floors(problems: Problems, features: int, compute: Compute) -> Tensor:
 
     By duality, any probabilities that satisfy the score equations have an entropy no greater than
     the least loss. The least-squares line satisfies them, so it serves wherever it stays within 0 and 1.
-    Its entropy falls short of the null model's by at most its sum of squares over p(1 − p): with p the
-    prevalence, or over twice that with p the line's most extreme value.
+    Its entropy falls short of the null model's by the sum of its divergences from the prevalence. A divergence
+    over the squared distance is convex, and so greatest at one of the line's ends.
 
     The sets' sums are one matrix product. Samples outside a set only widen the range that its line must
     fit in, so they change which fits are skipped, never the ranking.
@@ -76,10 +76,17 @@ def _loss_floors(problems: Problems, features: int, compute: Compute) -> Tensor:
         slope = product / squares
         ends = prevalence + slope * torch.stack([low - mean, high - mean])
         least = (ends * (1 - ends)).amin(0)
-        gain = slope * product / torch.maximum(prevalence * (1 - prevalence), 2 * least)
+        gain = slope * product * _divergence_by_square(ends, prevalence).amax(0)
         null = total * (torch.special.entr(prevalence) + torch.special.entr(1 - prevalence))
         sure = (least > ROUNDING) & (squares > 0.1 * raw_squares) & (raw_squares > 1e-30) & squares.isfinite()
         return torch.where(sure, null - gain * (1 + ROUNDING) - ROUNDING, torch.where(high > low, 0, torch.inf))
 
     each = len(tables) * (2 * tables.element_size() * tables.shape[2] + 100 * sets)
     return torch.cat(compute.in_chunks(work, features, each), 2).flatten(0, 1)
+
+
+def _divergence_by_square(probability: Tensor, prevalence: Tensor) -> Tensor:
+    """Kullback and Leibler's, over the squared difference. Where that would be mere rounding, an upper bound."""
+    gap, other = probability - prevalence, 1 - probability
+    divergence = probability * (probability / prevalence).log_() + other * (other / (1 - prevalence)).log_()
+    return torch.where(gap.abs() > 1e-4, divergence / gap.square(), 1 / (prevalence * (1 - prevalence)))

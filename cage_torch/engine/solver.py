@@ -12,6 +12,7 @@ from cage_torch.device import Compute, full_precision
 from cage_torch.engine import bfgs, fused, newton
 from cage_torch.engine.algebra import dot
 from cage_torch.engine.design import Design, Designs, Measure, Problems, Status, measure
+from cage_torch.engine.losses import Logistic
 
 # The ridge, on standardised features, at which a problem with no finite optimum is reported.
 SEPARATED_RIDGE = 1e-3
@@ -74,7 +75,7 @@ def solve(problems: Problems, compute: Compute, *, exact: bool = False) -> Fits:
             if len(left):
                 run(_quick_solver(problems), left)
         run(_Solver(newton.solve), (fits.status != Status.CONVERGED).nonzero().squeeze(1), resume=tried)
-        run(_Solver(_with_ridge), (fits.status == Status.SEPARATED).nonzero().squeeze(1))
+        run(_Solver(_with_ridge), (fits.status == Status.SEPARATED).nonzero().squeeze(1), resume=True)
     return fits
 
 
@@ -96,7 +97,7 @@ def with_separated_ridge(design: Design) -> Design:
     return replace(design, penalty=penalty)
 
 
-def _with_ridge(design: Design) -> tuple[Tensor, Tensor]:
+def _with_ridge(design: Design, guess: Tensor) -> tuple[Tensor, Tensor]:
     """Refit separated problems at one fixed ridge, so that no stopping rule shapes the answer."""
-    coef, status = newton.solve(with_separated_ridge(design))
+    coef, status = newton.solve(with_separated_ridge(design), guess, stretch=isinstance(design.problems.loss, Logistic))
     return coef, status.clamp(min=Status.SEPARATED)

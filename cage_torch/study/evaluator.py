@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import torch
 
 from cage_torch.device import Compute, full_precision
 from cage_torch.grouping import alike
@@ -14,6 +15,7 @@ from cage_torch.learners.linear import LinearPredictor
 from cage_torch.learners.stacks import predict_all
 from cage_torch.learners.training import Table
 from cage_torch.model.handling import Handling
+from cage_torch.model.transform import Transform
 from cage_torch.outcomes.classes.yardstick import Yardstick
 from cage_torch.outcomes.outcome import Mix, Outcome
 from cage_torch.study.aligning import allow_for_mix
@@ -23,6 +25,7 @@ from cage_torch.study.genes import GeneTally
 from cage_torch.study.held_out import HeldOut
 from cage_torch.study.splits import Split, whole
 from cage_torch.study.tables import Tables
+from cage_torch.threads import in_threads
 
 
 class Scored(NamedTuple):
@@ -71,13 +74,23 @@ class Evaluator:
         self._whole_fits: dict[Contender, Fit] = {}
 
     def sets_at_once(self, contender: Contender) -> int:
-        """So many training sets are fitted, and their fits held, before any is scored."""
+        """So many training sets make a round, which is fitted, and then scored, as one."""
         if contender.on_host:
             return 1
-        table_bytes = 8 * self.dataset.cohort.values.size
         if contender.entry.role != Role.BASELINE and self.tables.differ_by_split:
-            return self.compute.room_for(4 * table_bytes)
-        return max(contender.sets_at_once, self.compute.room_for(table_bytes) if self.compute.is_gpu else 1)
+            return self.compute.room_for(4 * self._table_bytes)
+        return max(contender.sets_at_once, self.compute.room_for(self._table_bytes) if self.compute.is_gpu else 1)
+
+    def _workers(self, contender: Contender) -> int:
+        """How many rounds are fitted side by side. Large tables keep every core busy as it is."""
+        on_cpu = contender.on_host or not self.compute.is_gpu
+        if not on_cpu or not contender.thread_safe or contender.entry.role == Role.BASELINE:
+            return 1
+        return min(torch.get_num_threads(), self.tables.host.room_for(4 * self._table_bytes, reread=False))
+
+    @property
+    def _table_bytes(self) -> int:
+        return 8 * self.dataset.cohort.values.size
 
     def score(
         self,
@@ -90,11 +103,11 @@ class Evaluator:
     ) -> Scored:
         """Fit and score one contender. `advance` hears how many more splits are done.
 
-        `with_whole` says that `fit_whole` will be asked for, which a GPU then fits among the splits.
+        `with_whole` says that `fit_whole` will be asked for, so that it is fitted among the splits.
         """
         metrics, tested, predicted, cuts, shown = [], [], [], [], []
         limits = self._learn_limits(contender, splits)
-        for fitted in self._fit(contender, splits, with_whole=with_whole and self.compute.is_gpu):
+        for fitted in self._fit(contender, splits, with_whole=with_whole):
             predictions, mixes = self._held_out(contender, fitted, with_variants=contender.entry.role == Role.OWN)
             decided = dict(zip(fitted.splits, self._decide(contender, fitted, limits), strict=True))
             for split, fit, by_model, mix in zip(fitted.splits, fitted.fits, predictions, mixes, strict=True):
@@ -193,29 +206,46 @@ class Evaluator:
         return self._whole_fits[contender]
 
     def _fit(self, contender: Contender, splits: Sequence[Split], *, with_whole: bool = False) -> Iterator[_Round]:
-        """Fit many splits at once, if their training samples call for the same transform."""
         dataset, tables, covariates = self.dataset, self.tables, contender.own_features
         if covariates is None and contender.uses_covariates:
             covariates = dataset.model_covariates
-        sees_genes, at_once = contender.entry.role != Role.BASELINE, self.sets_at_once(contender)
-        is_wanted = with_whole and all(split.seed != self.whole.seed for split in splits)
-        everything = [*splits, self.whole] if is_wanted else splits
-        transforms = [tables.transform_of(split) if sees_genes else tables.transform for split in everything]
-        for members in alike(transforms):
-            for start in range(0, len(members), at_once):
-                some, transform = [everything[n] for n in members[start : start + at_once]], transforms[members[0]]
-                table = tables.of(some, transform) if sees_genes else tables.shared()
-                sets = [split.training_set(dataset, covariates) for split in some]
-                sets = [replace(each, samples=each.samples + table.first_column(n)) for n, each in enumerate(sets)]
-                with full_precision(self.compute.device):
-                    fits = contender.learner.fit(table, sets)
-                if some[-1].seed == self.whole.seed:
-                    self._whole_fits[contender] = fits[-1]
-                    if is_wanted:
-                        some, fits = some[:-1], fits[:-1]
-                if some:
-                    yield _Round(table, some, fits, covariates)
-                del table
+        adds_whole = with_whole and all(split.seed != self.whole.seed for split in splits)
+        rounds = self._rounds(contender, splits, adds_whole=adds_whole)
+        workers = min(self._workers(contender), len(rounds))
+
+        def fit(task: tuple[Table, list[Split]]) -> _Round:
+            table, some = task
+            sets = [split.training_set(dataset, covariates) for split in some]
+            sets = [replace(each, samples=each.samples + table.first_column(n)) for n, each in enumerate(sets)]
+            own = replace(table, compute=self.compute.shared_by(workers)) if workers > 1 else table
+            with full_precision(self.compute.device):
+                return _Round(table, some, contender.learner.fit(own, sets), covariates)
+
+        tasks = ((tables.shared() if kind is None else tables.of(some, kind), some) for kind, some in rounds)
+        for fitted in in_threads(fit, tasks, workers):
+            if fitted.splits[-1].seed == self.whole.seed:
+                self._whole_fits[contender] = fitted.fits[-1]
+                if adds_whole:
+                    del fitted.splits[-1], fitted.fits[-1]
+            if fitted.splits:
+                yield fitted
+            del fitted
+
+    def _rounds(
+        self, contender: Contender, splits: Sequence[Split], *, adds_whole: bool
+    ) -> list[tuple[Transform | None, list[Split]]]:
+        """Splits share a round if their training samples call for the same transform. A baseline needs none."""
+        everything = [*splits, self.whole] if adds_whole else list(splits)
+        sees_genes, workers = contender.entry.role != Role.BASELINE, self._workers(contender)
+        transforms = [self.tables.transform_of(split) if sees_genes else None for split in everything]
+        # On the CPU, the whole cohort goes alone, as the splits would be padded to its size.
+        is_apart = [split is self.whole and not self.compute.is_gpu for split in everything]
+        rounds = []
+        for members in alike(zip(transforms, is_apart, strict=True)):
+            count = -(-len(members) // self.sets_at_once(contender))
+            for some in np.array_split(members, min(len(members), -(-count // workers) * workers)):
+                rounds.append((transforms[members[0]], [everything[number] for number in some]))
+        return rounds
 
     def _counts(self, split: Split) -> np.ndarray:
         return np.array(list(self.dataset.outcome.count(self.dataset.targets[split.train]).values()))

@@ -1,11 +1,10 @@
 """The table that each split is fitted and tested on."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import torch
 
-from cage_torch.device import Compute
+from cage_torch.device import CPU_BUDGET, Compute
 from cage_torch.learners.training import Table
 from cage_torch.model.handling import Handling
 from cage_torch.model.transform import Transform, survey
@@ -23,7 +22,7 @@ class Tables:
 
     def __init__(self, dataset: Dataset, whole: Split, handling: Handling, compute: Compute) -> None:
         self.dataset, self.whole, self.handling, self.compute = dataset, whole, handling, compute
-        self.host = replace(compute, device=torch.device("cpu"))
+        self.host = Compute(torch.device("cpu"), CPU_BUDGET) if compute.is_gpu else compute
         self.survey = survey(dataset.cohort.expression, self.host)
         self.transform = self.transform_of(whole)
         self._shared: dict[Transform, Table] = {}
