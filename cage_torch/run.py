@@ -3,12 +3,18 @@
 import sys
 
 from hydra.core.config_store import ConfigStore
+from omegaconf import DictConfig
 
 from cage_torch.cli.command import command
-from cage_torch.cli.job import job
 from cage_torch.cli.settings import RunSettings
 from cage_torch.cli.sweep import resumable_folder, surviving_killed_workers
 from cage_torch.learners.registry import EXPERIMENTS
+
+
+def job(config: DictConfig) -> None:
+    from cage_torch.cli import job  # `--help` does without it.
+
+    job.job(config)
 
 
 def main() -> None:

@@ -10,12 +10,13 @@ import torch
 Item, Result = TypeVar("Item"), TypeVar("Result")
 
 
-def in_threads(work: Callable[[Item], Result], items: Iterable[Item], workers: int) -> Iterator[Result]:
-    """As `map`, with so many items under way at once. Each gets an equal share of PyTorch's threads."""
-    if workers <= 1:
+def in_threads(work: Callable[[Item], Result], items: Iterable[Item], workers: int | None = None) -> Iterator[Result]:
+    """As `map`, with so many items, or one a core, under way at once. Each gets an equal share of PyTorch's threads."""
+    threads = torch.get_num_threads()
+    workers = workers or threads
+    if workers == 1:
         yield from map(work, items)
         return
-    threads = torch.get_num_threads()
 
     def take_share() -> None:
         torch.get_num_threads()  # A thread's first call would otherwise undo the next line.

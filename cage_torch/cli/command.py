@@ -7,18 +7,20 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import wraps
+from string import Template
 from typing import Any, NoReturn
 
 import hydra
 from hydra.core.config_store import ConfigStore
 from hydra.errors import HydraException
-from omegaconf import DictConfig
+from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from cage_torch.cli.arguments import overrides_of
 from cage_torch.errors import InputError, some
 from cage_torch.naming import command_line
 
+CONFIGS = "cage_torch.configs"
 # What a user can mend, as against a fault of ours, which keeps its traceback.
 MISTAKES = (InputError, OSError, MemoryError, HydraException, OmegaConfBaseException)
 
@@ -94,4 +96,15 @@ def command(name: str, schema: type, task: Callable[[DictConfig], Any]) -> None:
             task(config)
 
     with plain_errors():
-        hydra.main(config_path="pkg://cage_torch.configs", config_name=name, version_base="1.3")(guarded)()
+        if [each for each in sys.argv[1:] if each.startswith("-")] in (["--help"], ["-h"]):
+            print(_help(name, [each for each in sys.argv[1:] if not each.startswith("-")]))
+        else:
+            hydra.main(config_path=f"pkg://{CONFIGS}", config_name=name, version_base="1.3")(guarded)()
+
+
+def _help(name: str, overrides: list[str]) -> str:
+    """As Hydra's own, which spends most of its time listing config groups that these pages do not show."""
+    with hydra.initialize_config_module(CONFIGS, version_base="1.3"):
+        config = hydra.compose(name, overrides, return_hydra_config=True)
+    settings = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
+    return Template(config.hydra.help.template).substitute(CONFIG=OmegaConf.to_yaml(settings))

@@ -1,4 +1,7 @@
-"""What sweeps add to Hydra's launchers: a folder to resume in, and a summary whatever becomes of the jobs."""
+"""What sweeps add to Hydra's launchers: a folder to resume in, and a summary whatever becomes of the jobs.
+
+Every run loads this, so what only a sweep needs is imported when one starts or ends.
+"""
 
 import hashlib
 import math
@@ -17,10 +20,6 @@ from omegaconf import DictConfig
 
 from cage_torch.cli.command import fail, plain_errors
 from cage_torch.cli.machine import remember_visible_gpus
-from cage_torch.cli.summary import summarise
-from cage_torch.cli.sweep_folder import begin
-from cage_torch.cli.terminal import Terminal
-from cage_torch.reporting.text import sweep_table
 
 
 def resumable_folder(arguments: list[str]) -> list[str]:
@@ -33,6 +32,10 @@ def resumable_folder(arguments: list[str]) -> list[str]:
 
 def report_sweep(folder: Path) -> int:
     """Write and print the sweep's summary, and return how many jobs did not finish."""
+    from cage_torch.cli.summary import summarise
+    from cage_torch.cli.terminal import Terminal
+    from cage_torch.reporting.text import sweep_table
+
     table, metrics = summarise(folder)
     Terminal().say(f"\n{sweep_table(table, metrics)}\nWrote summary.csv and report.html in {folder}{os.sep}")
     return int((table["status"] != "done").sum())
@@ -51,6 +54,8 @@ class Summarise(Callback):
     running: ClassVar[Path | None] = None
 
     def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
+        from cage_torch.cli.sweep_folder import begin
+
         overrides = OverridesParser.create().parse_overrides(list(config.hydra.overrides.task))
         choices = [len(list(each.sweep_iterator())) for each in overrides if each.is_discrete_sweep()]
         Summarise.running = Path(config.hydra.sweep.dir)

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import matplotlib
 from markupsafe import Markup
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
 
 # Okabe and Ito's colours, which readers with any common colour blindness can tell apart.
@@ -52,8 +53,9 @@ def picture(
     with _style(title):
         figure = Figure((9.6 if wide else 4.6, height), layout="constrained")
         draw(*figure.subplots(1, panels, squeeze=False)[0])
+        # `savefig` would draw everything once more, only to lay it out.
         text = io.StringIO()
-        figure.savefig(text, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
+        FigureCanvasSVG(figure).print_svg(text, metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
     # Matplotlib has escaped every label in it.
     svg = "<svg" + text.getvalue().partition("<svg")[2]
     return Picture(

@@ -5,27 +5,20 @@ answer depends neither on the rest of its batch nor on the number of threads.
 """
 
 import hashlib
-import warnings
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
-from pickle import UnpicklingError
-from typing import Any
 
-import numba
 import numpy as np
 import torch
 from numpy import float32, ndarray
 from torch import Tensor
 
-from cage_torch.engine import bfgs, kernels, losses, single
+from cage_torch.engine import bfgs, jit, kernels, losses, single
 from cage_torch.engine.design import Design, Problems
 from cage_torch.engine.kernels import gather_rows, measure_rows
 from cage_torch.engine.moments import sd_of
-
-if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
-    raise ImportError("NUMBA_DISABLE_JIT is set.")
 
 # Entries of the designs that are worth a thread's start, and the most that it takes between interruptions.
 LEAST_WORK, MOST_WORK = 100_000, 20_000_000
@@ -79,7 +72,8 @@ def _share(name: str, problems: Problems, *by_set: Tensor, by_problem: tuple[Ten
         np.ascontiguousarray(columns, np.uint64),
         *(each.contiguous().numpy() for each in (*by_set, *by_problem)),
     ]
-    work = _compiled(name, arrays)
+    work = _entry_points()[name]
+    work(0, 0, *arrays)  # With no problems, this only compiles or loads it.
     count, size = len(by_problem[0]), by_problem[0].numel() * samples
     threads = max(1, min(torch.get_num_threads(), count, size // LEAST_WORK))
     runs = 1 if threads == 1 else min(8 * threads, size // LEAST_WORK // threads * threads)
@@ -95,27 +89,10 @@ def _share(name: str, problems: Problems, *by_set: Tensor, by_problem: tuple[Ten
             list(pool.map(run, edges[:-1], edges[1:]))
 
 
-def _compiled(name: str, arrays: list[ndarray]) -> Callable[..., int]:
-    """An entry point, from Numba's cache on disk if that can be used, and else compiled for this process."""
-    try:
-        entry = _entry_points(stored=True)[name]
-        entry(0, 0, *arrays)  # With no problems, this only compiles or loads it.
-    except (OSError, EOFError, UnpicklingError, RuntimeError):
-        entry = _entry_points(stored=False)[name]
-        entry(0, 0, *arrays)
-    return entry
-
-
 @cache
-def _entry_points(*, stored: bool) -> dict[str, Any]:
-    if not stored:
-        warnings.warn(
-            "Numba's cache is unwritable or damaged, so each run compiles the solver again. "
-            "Set NUMBA_CACHE_DIR to a new, writable folder.",
-            stacklevel=1,
-        )
+def _entry_points() -> dict[str, Callable[..., int]]:
     # Numba's cache notices a change to this file, or to a closure's contents, but to no other file.
-    modules = bfgs, kernels, losses, single
+    modules = bfgs, jit, kernels, losses, single
     sources = hashlib.sha256(b"".join(Path(str(each.__file__)).read_bytes() for each in modules)).hexdigest()
     stamp = int(sources[:15], 16)
 
@@ -187,7 +164,6 @@ def _entry_points(*, stored: bool) -> dict[str, Any]:
                 measure_rows(mean[n], mean_square[n], narrow, subsets[n], columns[owner[n]], weights[owner[n]])
         return stamp
 
-    jit = numba.njit(nogil=True, cache=stored, **kernels.OPTIONS)
     # Each is compiled on first use, so that a run waits only for what it needs.
     tasks = {"solve": single.solve, "rehearse": single.rehearse_and_solve, "prove": single.prove}
-    return {name: jit(each(task)) for name, task in tasks.items()} | {"measure": jit(measure_each)}
+    return {name: jit.entry_point(each(task)) for name, task in tasks.items()} | {"measure": jit.entry_point(measure_each)}

@@ -8,18 +8,14 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numba.extending import overload, register_jitable
+from numba.extending import overload
 from numpy import float32, int32, ndarray
 
 from cage_torch.engine import losses, vectors
+from cage_torch.engine.jit import INNER, helper
 
 LOG_2 = np.log(2)
 LOGISTIC, COX = losses.Logistic.number, losses.Cox.number
-# Sums may be reordered, so that they vectorise. NaN and infinity keep their meaning.
-OPTIONS: Any = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
-# Only compiled code calls these, so they need no wrappers, which take long to compile.
-INNER = OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-helper = register_jitable(**INNER)
 
 
 def primitive(kernel: Callable[..., Any]) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy import float32, ndarray
 
 from cage_torch.engine import bfgs, vectors
-from cage_torch.engine.kernels import helper
+from cage_torch.engine.jit import helper
 
 # Compiled code calls these on arrays, not on the tensors that they declare.
 minimise: Any = helper(bfgs.minimise)

@@ -83,10 +83,9 @@ class Evaluator:
 
     def _workers(self, contender: Contender) -> int:
         """How many rounds are fitted side by side. Large tables keep every core busy as it is."""
-        on_cpu = contender.on_host or not self.compute.is_gpu
-        if not on_cpu or not contender.thread_safe or contender.entry.role == Role.BASELINE:
+        if self.compute.is_gpu or not contender.thread_safe or contender.entry.role == Role.BASELINE:
             return 1
-        return min(torch.get_num_threads(), self.tables.host.room_for(4 * self._table_bytes, reread=False))
+        return min(torch.get_num_threads(), self.compute.room_for(4 * self._table_bytes, reread=False))
 
     @property
     def _table_bytes(self) -> int:

@@ -12,6 +12,7 @@ from cage_torch.learners.matryoshka.experiment import MatryoshkaExperiment
 from cage_torch.learners.matryoshka.search import Matryoshka, Search, decompose
 from cage_torch.learners.matryoshka.signal import describe_sets, signal_structure
 from cage_torch.significance import LEVEL, p_value
+from cage_torch.threads import in_threads
 from cage_torch.wording import plural
 
 MOST_GENES_LISTED = 500
@@ -63,15 +64,17 @@ def _sizes_under_shuffles(settings: MatryoshkaExperiment, search: Search, contex
 
     A set that cannot be found counts as one gene more than the cohort has.
     """
-    training, rows = context.training, []
+    on_host, rows = search.on_host(), []
+
+    def first_sizes(shuffle: int) -> list[int]:
+        labels = context.training.targets
+        if shuffle:
+            labels = labels[context.permute(generator((context.seed, shuffle), Stream.PERMUTATION))]
+        sets = on_host.sets(2.0 * labels - 1, settings.minimal) if len(set(labels)) == 2 else ()
+        return [len(each.plane.genes) for each in itertools.islice(sets, settings.first_sets)]
+
     with context.console.progress("Shuffling labels") as progress:
-        for shuffle in range(settings.shuffles + 1):
-            labels = training.targets
-            if shuffle:
-                rng = generator((context.seed, shuffle), Stream.PERMUTATION)
-                labels = labels[context.permute(rng)]
-            sets = search.sets(2.0 * labels - 1, settings.minimal) if len(set(labels)) == 2 else ()
-            sizes = [len(each.plane.genes) for each in itertools.islice(sets, settings.first_sets)]
+        for shuffle, sizes in enumerate(in_threads(first_sizes, range(settings.shuffles + 1))):
             padded = sizes + [len(context.genes) + 1] * (settings.first_sets - len(sizes))
             rows += [(shuffle, number + 1, size, number < len(sizes)) for number, size in enumerate(padded)]
             progress(shuffle, settings.shuffles)

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -32,8 +33,14 @@ class Search:
         self.raw = torch.where(table.isnan(), centre.unsqueeze(1), table).cpu().numpy()
         self.centre, self.scale = centre.cpu().numpy(), torch.where(sd > 0, sd, 1).cpu().numpy()
 
+    def on_host(self) -> "Search":
+        """The same, for searches that run side by side on the host's cores."""
+        search = copy(self)
+        search.standard = self.standard.cpu()
+        return search
+
     def sets(self, signs: np.ndarray, minimal: bool) -> Iterator[Found]:
-        """Disjoint separating sets, until the remaining genes do not separate or HiGHS cannot tell.
+        """Disjoint separating sets, until the remaining genes do not separate or the solvers cannot tell.
 
         Genes that separate alone come first, in their own order. After them, the tie between
         separating hyperplanes is broken by the least L1 norm on standardised genes, then reweighted.

@@ -1,15 +1,15 @@
 """Separating hyperplanes of least L1 norm: minimise Σ|coef| subject to sign·(x·coef + intercept) ≥ 1."""
 
+from copy import copy
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from cage_torch.learners.matryoshka.linear_program import INFINITY, Program, Undecided
+from cage_torch.learners.matryoshka.linear_program import Undecided
+from cage_torch.learners.matryoshka.margins import Basis, Optimum, cheapest_mix
 
-# A violated margin costs this much, so margins below its inverse, in SDs, count as none.
-VIOLATION_COST = 1e8
 PRICING_TOLERANCE = 1e-6
 FORGOTTEN = 0.3  # the reduced cost past which a gene leaves the program, until it is worth adding again
 
@@ -34,72 +34,74 @@ class Hyperplane(NamedTuple):
 
 
 class _Separator:
-    """The program over some signed columns: the intercept, the surrender, then ±genes."""
+    """The program over some signed genes. Its first two columns are the intercept, with either sign."""
 
     def __init__(self, table: np.ndarray, signs: np.ndarray, deadline: float) -> None:
-        self.table, self.signs = table, signs
-        self.program = Program(np.ones(len(signs)), INFINITY, deadline, simplex_strategy=0, simplex_scale_strategy=0)
-        self.program.add_columns(signs[None], 0, -INFINITY)
-        self.program.add_columns(np.ones((1, len(signs))), VIOLATION_COST)
+        self.table, self.signs, self.deadline = table, signs, deadline
         self.genes, self.directions = np.empty(0, np.int64), np.empty(0)
+        self.columns, self.costs = np.stack([signs, -signs]).astype(float), np.zeros(2)
+        self.basis: Basis | None = None
 
     def add(self, genes: np.ndarray, directions: np.ndarray) -> None:
-        self.program.add_columns(self.table[genes] * directions[:, None] * self.signs, 1)
+        self.columns = np.concatenate([self.columns, self.table[genes] * directions[:, None] * self.signs])
         self.genes, self.directions = np.append(self.genes, genes), np.append(self.directions, directions)
+        self.costs = np.append(self.costs, np.ones(len(genes)))
 
-    def columns(self, genes: np.ndarray) -> np.ndarray:
-        return 2 + np.flatnonzero(np.isin(self.genes, genes))
+    def keep(self, kept: np.ndarray) -> None:
+        """Drop the other signed genes. If the last optimum used one, the next is sought afresh."""
+        self.genes, self.directions, kept = self.genes[kept], self.directions[kept], np.append([True, True], kept)
+        self.columns, self.costs = self.columns[kept], self.costs[kept]
+        if self.basis is not None and kept[self.basis.columns].all():
+            self.basis = self.basis._replace(columns=kept.cumsum()[self.basis.columns] - 1)
+        else:
+            self.basis = None
 
-    def hyperplane(self, solution: np.ndarray | None) -> Hyperplane | None:
-        """The solution's hyperplane, once it is verified to separate; None if it surrendered."""
-        if solution is None:
-            raise Undecided
-        if solution[1] > 0.5:
+    def optimum(self) -> Optimum:
+        found, self.basis = cheapest_mix(self.columns, self.costs, self.basis, self.deadline)
+        return found
+
+    def hyperplane(self, found: Optimum) -> Hyperplane | None:
+        """The optimum's hyperplane, once it is verified to separate; None if there is none."""
+        if found.amounts is None:
             return None
-        used = np.flatnonzero(solution[2:] > 1e-11 * solution[2:].max())
+        (up, down), amounts = found.amounts[:2], found.amounts[2:]
+        used = np.flatnonzero(amounts > 1e-11 * amounts.max(initial=0))
         used = used[self.genes[used].argsort()]
-        plane = Hyperplane(self.genes[used], solution[2:][used] * self.directions[used], solution[0])
-        if plane.errors(self.table, self.signs) or len(set(plane.genes)) < len(used):
+        plane = Hyperplane(self.genes[used], amounts[used] * self.directions[used], up - down)
+        if plane.errors(self.table, self.signs) or not np.diff(plane.genes).all():
             raise Undecided
         return plane
 
 
 class WideSeparator(_Separator):
-    """Over thousands of genes. HiGHS sees only those that the dual solution shows to be worth adding."""
+    """Over thousands of genes. The program has only those that the prices show to be worth adding."""
 
     def __init__(self, table: Tensor, signs: np.ndarray, deadline: float = np.inf) -> None:
         """`table` is standardised float64 [genes, samples]; its products stay on its device."""
         super().__init__(table.cpu().numpy(), signs, deadline)
-        self.device_table, self.available = table, table.new_ones(len(table))
+        self.device_table, self.available = table, np.ones(len(table), bool)
         self.batch = min(len(table), max(20, len(signs) // 2))
 
     def remove(self, genes: np.ndarray) -> None:
-        self.available[torch.from_numpy(genes).to(self.available.device)] = 0
-        self.program.set_upper(self.columns(genes), 0)
+        self.available[genes] = False
+        self.keep(self.available[self.genes])
 
     def solve(self) -> Hyperplane | None:
         while True:
-            solution = self.program.solve()
-            duals = self.program.highs.getSolution()
-            prices = torch.from_numpy(np.array(duals.row_dual) * self.signs).to(self.device_table.device)
-            values = torch.mm(prices[None], self.device_table.mT)[0].mul_(self.available)
-            best = values.abs().topk(self.batch).indices
-            genes, worth = best.cpu().numpy(), values[best].cpu().numpy()
-            held = np.isin((genes + 1) * np.sign(worth), (self.genes + 1) * self.directions)
-            new = (np.abs(worth) > 1 + PRICING_TOLERANCE) & ~held
-            if not new.any():
-                plane = self.hyperplane(solution)
-                if plane is not None:
-                    self._forget(np.array(duals.col_dual)[2:], plane)
+            found = self.optimum()
+            prices = torch.from_numpy(found.prices * self.signs).to(self.device_table.device)
+            worth = torch.mm(prices[None], self.device_table.mT)[0].cpu().numpy()
+            reduced_costs, size = 1 - worth[self.genes] * self.directions, np.abs(worth) * self.available
+            size[self.genes[reduced_costs < 1]] = 0  # These are there already.
+            new = np.flatnonzero(size > 1 + PRICING_TOLERANCE)
+            if len(new) == 0:
+                plane = self.hyperplane(found)
+                self.keep(reduced_costs <= FORGOTTEN)
                 return plane
-            self.add(genes[new], np.sign(worth[new]))
-
-    def _forget(self, reduced_costs: np.ndarray, plane: Hyperplane) -> None:
-        """Keep the program small: drop removed genes, and those furthest from being worth their cost."""
-        gone = (self.available.cpu().numpy()[self.genes] == 0) | (reduced_costs > FORGOTTEN)
-        gone &= ~np.isin(self.genes, plane.genes) & (reduced_costs != 0)
-        self.program.highs.deleteCols(int(gone.sum()), (2 + np.flatnonzero(gone)).astype(np.int32))
-        self.genes, self.directions = self.genes[~gone], self.directions[~gone]
+            sizes = size[new].astype(np.float32)  # Duplicate genes then tie on every device.
+            if len(new) > self.batch:
+                new = new[sizes >= np.partition(sizes, -self.batch)[-self.batch]][: 2 * self.batch]
+            self.add(new, np.sign(worth[new]))
 
 
 class NarrowSeparator(_Separator):
@@ -111,12 +113,13 @@ class NarrowSeparator(_Separator):
 
     def solve(self, among: np.ndarray | None = None) -> Hyperplane | None:
         """Separate with these genes only."""
+        some = copy(self)
         if among is not None:
-            self.program.set_upper(2 + np.arange(len(self.genes)), np.where(np.isin(self.genes, among), INFINITY, 0))
-        return self.hyperplane(self.program.solve())
+            some.keep((self.genes[:, None] == among).any(1))
+        return some.hyperplane(some.optimum())
 
     def reweight(self, plane: Hyperplane) -> None:
         """Charge each gene of `plane` in inverse proportion to its coefficient, which drives small ones out."""
-        size, columns = np.abs(plane.coef), self.columns(plane.genes)
+        size, (columns, places) = np.abs(plane.coef), np.nonzero(self.genes[:, None] == plane.genes)
         costs = 1 / (size + 0.01 * size.max())
-        self.program.set_costs(columns, (costs / costs.mean())[np.searchsorted(plane.genes, self.genes[columns - 2])])
+        self.costs[2 + columns] = (costs / costs.mean())[places]

@@ -17,6 +17,7 @@ from cage_torch.learners.matryoshka.search import Search, stack
 from cage_torch.learners.matryoshka.separability import Hyperplane
 from cage_torch.learners.training import Table, TrainingSet, logistic_problems
 from cage_torch.outcomes.classes.outcome import TWO_CLASSES
+from cage_torch.threads import in_threads
 
 DISCRIMINANTS = ("rip", "hsvm", "lp_oldf", "fisher_ldf", "logistic")
 
@@ -26,15 +27,20 @@ def describe_sets(
 ) -> tuple[pd.DataFrame, pd.DataFrame, np.ndarray]:
     """A row for each set, a row for each of their genes, and RIP's scores as [sets, samples]."""
     standard, sets, coefficients = search.standard.cpu().numpy(), [], []
-    for number, (rip, regression) in enumerate(zip(planes, _logistic(search, signs, planes, compute), strict=True), 1):
-        fits: list[Hyperplane | None] = [rip]
+
+    def classical(rip: Hyperplane) -> list[Hyperplane | None]:
+        fits: list[Hyperplane | None] = []
         for discriminant in (hard_margin_svm, revised_lp_oldf, fisher_ldf):
             try:
                 local = discriminant(standard[rip.genes], signs)
                 fits.append(local._replace(genes=rip.genes).on_raw_scale(search.centre, search.scale))
             except Undecided:
                 fits.append(None)
-        fits.append(regression.on_raw_scale(search.centre, search.scale))
+        return fits
+
+    by_set = zip(planes, in_threads(classical, planes), _logistic(search, signs, planes, compute), strict=True)
+    for number, (rip, others, regression) in enumerate(by_set, 1):
+        fits = [rip, *others, regression.on_raw_scale(search.centre, search.scale)]
         row: dict[str, float] = {"set": number, "size": len(rip.genes)}
         columns = {"set": np.full(len(rip.genes), number), "gene": rip.genes}
         for name, fit in zip(DISCRIMINANTS, fits, strict=True):

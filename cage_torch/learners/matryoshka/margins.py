@@ -1,0 +1,108 @@
+"""The linear program behind a separating hyperplane: the cheapest mix of columns that gives every sample a margin of 1.
+
+These programs are small and dense, and come in thousands. A plain tableau takes a tenth of HiGHS's time for them. Its
+answer counts only if the prices prove it, and HiGHS solves the rest.
+"""
+
+import time
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+
+from cage_torch.learners.matryoshka.linear_program import INFINITY, Program, Undecided
+
+# Giving up costs this much, so margins below its inverse, in SDs, count as none.
+SURRENDER_COST = 1e8
+TOLERANCE = 1e-7
+ROUNDING = 1e-11  # of the prices, as a share of their sum
+PIVOTS_A_VARIABLE = 10  # past this, the tableau is taken to be going round in circles
+WORK_BETWEEN_LOOKS = 2 * 10**8  # at the clock, in entries of the tableau
+
+
+class Optimum(NamedTuple):
+    amounts: np.ndarray | None  # of each column, or None if no mix is worth its cost
+    prices: np.ndarray  # of each sample's margin
+
+
+class Basis(NamedTuple):
+    """A vertex to start from."""
+
+    columns: np.ndarray
+    samples: np.ndarray  # whose margin is exactly 1 there
+
+
+def cheapest_mix(
+    columns: np.ndarray, costs: np.ndarray, start: Basis | None, deadline: float
+) -> tuple[Optimum, Basis | None]:
+    """Minimise costs·amounts subject to amounts·columns ≥ 1 and amounts ≥ 0, for [columns, samples]."""
+    with suppress(ImportError):
+        found, basis = _by_tableau(columns, costs, start, deadline)
+        if _is_proven(found, columns, costs):
+            return found, basis
+    return _by_highs(columns, costs, deadline), None
+
+
+def _by_tableau(
+    columns: np.ndarray, costs: np.ndarray, start: Basis | None, deadline: float
+) -> tuple[Optimum, Basis | None]:
+    from cage_torch.learners.matryoshka import simplex
+
+    count, samples = columns.shape
+    tableau = np.empty((samples + 1, count + 1))
+    tableau[:-1, :-1], tableau[:, -1], tableau[-1, :-1] = columns.T, -1, costs
+    # Variables are numbered through the columns, and then through the samples' spare margins.
+    basic, others = np.arange(count, count + samples), np.arange(count)
+
+    def steps(table: np.ndarray, rows: np.ndarray, across: np.ndarray) -> int:
+        most = PIVOTS_A_VARIABLE * (count + samples)
+        at_once, status = min(most, 1 + WORK_BETWEEN_LOOKS // table.size), simplex.UNFINISHED
+        for _ in range(most // at_once):
+            if time.monotonic() > deadline:
+                raise Undecided
+            if (status := simplex.dual_steps(table, rows, across, at_once)) != simplex.UNFINISHED:
+                break
+        return status
+
+    if start is not None:
+        simplex.exchange(tableau, basic, others, start.samples, start.columns)
+        # The primal method is the dual one on the dual program.
+        dual = _dual_of(tableau)
+        steps(dual, others, basic)
+        tableau = _dual_of(dual)
+    status = steps(tableau, basic, others)
+
+    values, prices = np.zeros((2, count + samples))
+    if status >= 0:  # That row is a mix of samples that no column helps.
+        prices[others], prices[basic[status]] = -tableau[status, :-1], 1
+        prices = prices[count:].clip(0)
+        return Optimum(None, prices * SURRENDER_COST / max(prices.sum(), 1e-300)), None
+    values[basic], prices[others] = tableau[:-1, -1], tableau[-1, :-1]
+    basis = Basis(basic[basic < count], others[others >= count] - count)
+    return Optimum(values[:count].clip(0), prices[count:].clip(0)), basis
+
+
+def _dual_of(tableau: np.ndarray) -> np.ndarray:
+    dual = np.negative(tableau.T, order="C")
+    dual[-1], dual[:, -1] = tableau[:, -1], tableau[-1]
+    return dual
+
+
+def _is_proven(found: Optimum, columns: np.ndarray, costs: np.ndarray) -> bool:
+    """No column may be worth more than it costs, and the margins must be worth what was paid for them."""
+    worth = found.prices.sum()
+    allowed = costs + max(TOLERANCE, ROUNDING * worth)
+    if not (columns @ found.prices <= allowed).all() or worth > SURRENDER_COST * (1 + TOLERANCE):
+        return False
+    if found.amounts is None:
+        return bool(worth >= SURRENDER_COST * (1 - TOLERANCE))
+    return bool((found.amounts @ columns).min() >= 1 - TOLERANCE and costs @ found.amounts <= worth * (1 + TOLERANCE))
+
+
+def _by_highs(columns: np.ndarray, costs: np.ndarray, deadline: float) -> Optimum:
+    samples = np.ones(columns.shape[1])
+    program = Program(samples, INFINITY, deadline, simplex_strategy=0, simplex_scale_strategy=0)
+    program.add_columns(np.vstack([columns, samples]), np.append(costs, SURRENDER_COST))
+    if (solution := program.solve()) is None:
+        raise Undecided
+    return Optimum(None if solution[-1] > 0.5 else solution[:-1], np.array(program.highs.getSolution().row_dual))
