@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import TypeVar
 
 import torch
@@ -10,26 +11,45 @@ import torch
 Item, Result = TypeVar("Item"), TypeVar("Result")
 
 
-def in_threads(work: Callable[[Item], Result], items: Iterable[Item], workers: int | None = None) -> Iterator[Result]:
-    """As `map`, with so many items, or one a core, under way at once. Each gets an equal share of PyTorch's threads."""
-    threads = torch.get_num_threads()
-    workers = workers or threads
-    if workers == 1:
+def in_threads(work: Callable[[Item], Result], items: Iterable[Item], workers: int) -> Iterator[Result]:
+    """As `map`, with so many items under way at once. Only one more is taken, as each may hold much memory."""
+    if workers <= 1:
         yield from map(work, items)
         return
-
-    def take_share() -> None:
-        torch.get_num_threads()  # A thread's first call would otherwise undo the next line.
-        torch.set_num_threads(max(1, threads // workers))
-
-    pool, started = ThreadPoolExecutor(workers, initializer=take_share), deque[Future[Result]]()
-    try:
+    started = deque[Future[Result]]()
+    with _pool(workers) as pool:
         for item in items:
             started.append(pool.submit(work, item))
             if len(started) > workers:
                 yield started.popleft().result()
         while started:
             yield started.popleft().result()
+
+
+@contextmanager
+def meanwhile(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Iterator[Result]]:
+    """As `map`, but all the cores start at once, while the caller goes on with work of its own."""
+    threads = torch.get_num_threads()
+    if threads == 1:
+        yield map(work, items)
+        return
+    with _pool(threads) as pool:
+        torch.set_num_threads(1)
+        yield pool.map(work, items)
+
+
+@contextmanager
+def _pool(workers: int) -> Iterator[ThreadPoolExecutor]:
+    """Each worker gets an equal share of PyTorch's threads."""
+    threads = torch.get_num_threads()
+
+    def take_share() -> None:
+        torch.get_num_threads()  # A thread's first call would otherwise undo the next line.
+        torch.set_num_threads(max(1, threads // workers))
+
+    pool = ThreadPoolExecutor(workers, initializer=take_share)
+    try:
+        yield pool
     finally:
         pool.shutdown(cancel_futures=True)
         torch.set_num_threads(threads)  # A worker's call also sets the number that later threads start with.

@@ -49,7 +49,9 @@ def test_sets_of_unequal_size_are_fitted_and_scored_as_each_would_be_alone(name,
     columns = {"size": signal, "third": np.array(["a", "b", "c"])[signal.argsort().argsort() % 70 // 24]}
     columns |= {"months": np.ceil(signal.rank() / 3), "died": (rng.random(70) < 0.7).astype(int)}
     kind = EXPERIMENTS[{"measurement": "regression", "survival": "survival"}.get(question, "classify")].outcome_type
-    dataset = define_dataset(replace(cohort, samples=cohort.samples.assign(**columns)), QUESTIONS[question], outcome_type=kind)
+    dataset = define_dataset(
+        replace(cohort, samples=cohort.samples.assign(**columns)), QUESTIONS[question], outcome_type=kind
+    )
     X[rng.random(X.shape) < 0.03] = np.nan
     compute, age = Compute.choose(device), rng.normal(size=(70, 1)) if name in ("guided", "panel") else None
     table, everyone = Table(compute.tensor(X.T).contiguous(), compute), whole(dataset, 0).training_set(dataset, age)

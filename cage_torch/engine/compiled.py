@@ -166,4 +166,6 @@ def _entry_points() -> dict[str, Callable[..., int]]:
 
     # Each is compiled on first use, so that a run waits only for what it needs.
     tasks = {"solve": single.solve, "rehearse": single.rehearse_and_solve, "prove": single.prove}
-    return {name: jit.entry_point(each(task)) for name, task in tasks.items()} | {"measure": jit.entry_point(measure_each)}
+    return {name: jit.entry_point(each(task)) for name, task in tasks.items()} | {
+        "measure": jit.entry_point(measure_each)
+    }

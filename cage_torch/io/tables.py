@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 
 import pandas as pd
@@ -35,10 +36,12 @@ _TO_ESCAPE, _ESCAPED = re.compile(_FORMULA), re.compile("'" + _FORMULA)
 
 
 def _respell(table: pd.DataFrame, spell: Callable[[str], str]) -> pd.DataFrame:
+    spell_once = cache(spell)
+
     def cells(column: pd.Series) -> pd.Series:
         if column.dtype.kind != "O":
             return column
-        return column.astype(object).map(lambda cell: spell(cell) if isinstance(cell, str) else cell)
+        return column.astype(object).map(lambda cell: spell_once(cell) if isinstance(cell, str) else cell)
 
     return pd.DataFrame({spell(str(name)): cells(column) for name, column in table.items()})
 

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
 
 from cage_torch.folds import Stream, generator
 from cage_torch.outcomes.outcome import Metric, Outcome
@@ -117,6 +116,8 @@ class Bootstrap:
         found = by_split[np.isfinite(by_split)]
         if not self.by_cohort or len(found) < 2:
             return float(half_width)
+        from scipy.special import stdtrit  # It is slow to load, and only several cohorts need it.
+
         # What the patients do not explain is a random effect of the cohort, known only from these few.
         between = max(found.var(ddof=1) / len(found) - standard_error**2, 0)
         return float(np.hypot(half_width, stdtrit(len(found) - 1, 0.975) * np.sqrt(between)))

@@ -1,6 +1,8 @@
 """A whole cohort's separating sets, their test against shuffled labels, and both in words."""
 
 import itertools
+from collections.abc import Iterable
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -12,7 +14,7 @@ from cage_torch.learners.matryoshka.experiment import MatryoshkaExperiment
 from cage_torch.learners.matryoshka.search import Matryoshka, Search, decompose
 from cage_torch.learners.matryoshka.signal import describe_sets, signal_structure
 from cage_torch.significance import LEVEL, p_value
-from cage_torch.threads import in_threads
+from cage_torch.threads import meanwhile
 from cage_torch.wording import plural
 
 MOST_GENES_LISTED = 500
@@ -23,16 +25,19 @@ def find_sets(settings: MatryoshkaExperiment, context: Context) -> Findings:
     training = context.training
     search = Search(_as_written(context.table().values[:, context.compute.tensor(training.samples)]))
     signs = 2.0 * training.targets - 1
-    with context.console.progress("Genes placed in sets") as progress:
-        found = decompose(
-            search,
-            signs,
-            minimal=settings.minimal,
-            max_sets=settings.max_sets,
-            time_limit=settings.time_limit,
-            progress=progress,
-        )
-    sizes = _sizes_under_shuffles(settings, search, context)
+    # The search is one chain of steps, so the other cores meanwhile search under shuffled labels.
+    first_sizes = partial(_first_sizes, settings, search.on_host(), context)
+    with meanwhile(first_sizes, range(settings.shuffles + 1)) as by_shuffle:
+        with context.console.progress("Genes placed in sets") as progress:
+            found = decompose(
+                search,
+                signs,
+                minimal=settings.minimal,
+                max_sets=settings.max_sets,
+                time_limit=settings.time_limit,
+                progress=progress,
+            )
+        sizes = _sizes_table(by_shuffle, settings, context)
 
     def spell(positions: np.ndarray) -> str:
         return " ".join(context.genes[positions]) if len(positions) <= MOST_GENES_LISTED else "(all remaining genes)"
@@ -59,22 +64,20 @@ def _as_written(values: torch.Tensor) -> torch.Tensor:
     return torch.from_numpy(values.cpu().numpy().astype(str).astype(float)).to(values.device)
 
 
-def _sizes_under_shuffles(settings: MatryoshkaExperiment, search: Search, context: Context) -> pd.DataFrame:
-    """The first sets' sizes for each labelling; shuffle 0 is the true one.
+def _first_sizes(settings: MatryoshkaExperiment, search: Search, context: Context, shuffle: int) -> list[int]:
+    """The first sets' sizes under one labelling; shuffle 0 is the true one."""
+    labels = context.training.targets
+    if shuffle:
+        labels = labels[context.permute(generator((context.seed, shuffle), Stream.PERMUTATION))]
+    sets = search.sets(2.0 * labels - 1, settings.minimal) if len(set(labels)) == 2 else ()
+    return [len(each.plane.genes) for each in itertools.islice(sets, settings.first_sets)]
 
-    A set that cannot be found counts as one gene more than the cohort has.
-    """
-    on_host, rows = search.on_host(), []
 
-    def first_sizes(shuffle: int) -> list[int]:
-        labels = context.training.targets
-        if shuffle:
-            labels = labels[context.permute(generator((context.seed, shuffle), Stream.PERMUTATION))]
-        sets = on_host.sets(2.0 * labels - 1, settings.minimal) if len(set(labels)) == 2 else ()
-        return [len(each.plane.genes) for each in itertools.islice(sets, settings.first_sets)]
-
+def _sizes_table(by_shuffle: Iterable[list[int]], settings: MatryoshkaExperiment, context: Context) -> pd.DataFrame:
+    """A set that cannot be found counts as one gene more than the cohort has."""
+    rows = []
     with context.console.progress("Shuffling labels") as progress:
-        for shuffle, sizes in enumerate(in_threads(first_sizes, range(settings.shuffles + 1))):
+        for shuffle, sizes in enumerate(by_shuffle):
             padded = sizes + [len(context.genes) + 1] * (settings.first_sets - len(sizes))
             rows += [(shuffle, number + 1, size, number < len(sizes)) for number, size in enumerate(padded)]
             progress(shuffle, settings.shuffles)

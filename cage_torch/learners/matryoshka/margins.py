@@ -17,7 +17,7 @@ SURRENDER_COST = 1e8
 TOLERANCE = 1e-7
 ROUNDING = 1e-11  # of the prices, as a share of their sum
 PIVOTS_A_VARIABLE = 10  # past this, the tableau is taken to be going round in circles
-WORK_BETWEEN_LOOKS = 2 * 10**8  # at the clock, in entries of the tableau
+ENTRIES_A_SECOND = 5e8
 
 
 class Optimum(NamedTuple):
@@ -30,6 +30,9 @@ class Basis(NamedTuple):
 
     columns: np.ndarray
     samples: np.ndarray  # whose margin is exactly 1 there
+
+
+ORIGIN = Basis(np.empty(0, np.int64), np.empty(0, np.int64))
 
 
 def cheapest_mix(
@@ -49,43 +52,14 @@ def _by_tableau(
     from cage_torch.learners.matryoshka import simplex
 
     count, samples = columns.shape
-    tableau = np.empty((samples + 1, count + 1))
-    tableau[:-1, :-1], tableau[:, -1], tableau[-1, :-1] = columns.T, -1, costs
-    # Variables are numbered through the columns, and then through the samples' spare margins.
-    basic, others = np.arange(count, count + samples), np.arange(count)
-
-    def steps(table: np.ndarray, rows: np.ndarray, across: np.ndarray) -> int:
-        most = PIVOTS_A_VARIABLE * (count + samples)
-        at_once, status = min(most, 1 + WORK_BETWEEN_LOOKS // table.size), simplex.UNFINISHED
-        for _ in range(most // at_once):
-            if time.monotonic() > deadline:
-                raise Undecided
-            if (status := simplex.dual_steps(table, rows, across, at_once)) != simplex.UNFINISHED:
-                break
-        return status
-
-    if start is not None:
-        simplex.exchange(tableau, basic, others, start.samples, start.columns)
-        # The primal method is the dual one on the dual program.
-        dual = _dual_of(tableau)
-        steps(dual, others, basic)
-        tableau = _dual_of(dual)
-    status = steps(tableau, basic, others)
-
-    values, prices = np.zeros((2, count + samples))
-    if status >= 0:  # That row is a mix of samples that no column helps.
-        prices[others], prices[basic[status]] = -tableau[status, :-1], 1
-        prices = prices[count:].clip(0)
+    # The tableau cannot be stopped, so it gets only as many pivots as there is surely time for.
+    in_time = max(0, deadline - time.monotonic()) * ENTRIES_A_SECOND / columns.size
+    most = int(min(PIVOTS_A_VARIABLE * (count + samples), in_time))
+    feasible, values, reduced, basic = simplex.solve(columns, costs, *(start or ORIGIN), most)
+    prices = reduced[count:]
+    if not feasible:
         return Optimum(None, prices * SURRENDER_COST / max(prices.sum(), 1e-300)), None
-    values[basic], prices[others] = tableau[:-1, -1], tableau[-1, :-1]
-    basis = Basis(basic[basic < count], others[others >= count] - count)
-    return Optimum(values[:count].clip(0), prices[count:].clip(0)), basis
-
-
-def _dual_of(tableau: np.ndarray) -> np.ndarray:
-    dual = np.negative(tableau.T, order="C")
-    dual[-1], dual[:, -1] = tableau[:, -1], tableau[-1]
-    return dual
+    return Optimum(values[:count], prices), Basis(np.flatnonzero(basic[:count]), np.flatnonzero(~basic[count:]))
 
 
 def _is_proven(found: Optimum, columns: np.ndarray, costs: np.ndarray) -> bool:

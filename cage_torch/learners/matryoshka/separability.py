@@ -1,5 +1,6 @@
 """Separating hyperplanes of least L1 norm: minimise Σ|coef| subject to sign·(x·coef + intercept) ≥ 1."""
 
+from contextlib import suppress
 from copy import copy
 from typing import NamedTuple
 
@@ -78,7 +79,7 @@ class WideSeparator(_Separator):
 
     def __init__(self, table: Tensor, signs: np.ndarray, deadline: float = np.inf) -> None:
         """`table` is standardised float64 [genes, samples]; its products stay on its device."""
-        super().__init__(table.cpu().numpy(), signs, deadline)
+        super().__init__(np.ascontiguousarray(table.cpu().numpy()), signs, deadline)
         self.device_table, self.available = table, np.ones(len(table), bool)
         self.batch = min(len(table), max(20, len(signs) // 2))
 
@@ -86,11 +87,18 @@ class WideSeparator(_Separator):
         self.available[genes] = False
         self.keep(self.available[self.genes])
 
+    def _worth(self, prices: np.ndarray) -> np.ndarray:
+        if self.device_table.is_cpu:
+            with suppress(ImportError):
+                from cage_torch.learners.matryoshka.simplex import worth_of
+
+                return np.asarray(worth_of(self.table, prices, self.available))
+        return (self.device_table @ torch.from_numpy(prices).to(self.device_table.device)).cpu().numpy()
+
     def solve(self) -> Hyperplane | None:
         while True:
             found = self.optimum()
-            prices = torch.from_numpy(found.prices * self.signs).to(self.device_table.device)
-            worth = torch.mm(prices[None], self.device_table.mT)[0].cpu().numpy()
+            worth = self._worth(found.prices * self.signs)
             reduced_costs, size = 1 - worth[self.genes] * self.directions, np.abs(worth) * self.available
             size[self.genes[reduced_costs < 1]] = 0  # These are there already.
             new = np.flatnonzero(size > 1 + PRICING_TOLERANCE)
@@ -105,18 +113,21 @@ class WideSeparator(_Separator):
 
 
 class NarrowSeparator(_Separator):
-    """Over a few genes, which can be reweighted, set aside and restored."""
+    """Over a few genes, which can be reweighted and dropped."""
 
     def __init__(self, table: np.ndarray, signs: np.ndarray, genes: np.ndarray) -> None:
         super().__init__(table, signs, np.inf)
         self.add(np.tile(genes, 2), np.repeat([1.0, -1.0], len(genes)))
 
     def solve(self, among: np.ndarray | None = None) -> Hyperplane | None:
-        """Separate with these genes only."""
+        """Separate with these genes only. If they do, the others are dropped for good."""
         some = copy(self)
         if among is not None:
             some.keep((self.genes[:, None] == among).any(1))
-        return some.hyperplane(some.optimum())
+        plane = some.hyperplane(some.optimum())
+        if plane is not None:
+            vars(self).update(vars(some))
+        return plane
 
     def reweight(self, plane: Hyperplane) -> None:
         """Charge each gene of `plane` in inverse proportion to its coefficient, which drives small ones out."""

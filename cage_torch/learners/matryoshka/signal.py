@@ -11,15 +11,17 @@ from cage_torch.device import Compute
 from cage_torch.engine import solver
 from cage_torch.engine.moments import centre_
 from cage_torch.engine.pca import decompose
+from cage_torch.grouping import alike
 from cage_torch.learners.matryoshka.discriminants import fisher_ldf, hard_margin_svm, ratio_sv, revised_lp_oldf
 from cage_torch.learners.matryoshka.linear_program import Undecided
 from cage_torch.learners.matryoshka.search import Search, stack
 from cage_torch.learners.matryoshka.separability import Hyperplane
 from cage_torch.learners.training import Table, TrainingSet, logistic_problems
 from cage_torch.outcomes.classes.outcome import TWO_CLASSES
-from cage_torch.threads import in_threads
+from cage_torch.threads import meanwhile
 
 DISCRIMINANTS = ("rip", "hsvm", "lp_oldf", "fisher_ldf", "logistic")
+BAND = 16  # Sets are padded to a common size in bands, so that small ones do not pay for the largest.
 
 
 def describe_sets(
@@ -38,28 +40,32 @@ def describe_sets(
                 fits.append(None)
         return fits
 
-    by_set = zip(planes, in_threads(classical, planes), _logistic(search, signs, planes, compute), strict=True)
-    for number, (rip, others, regression) in enumerate(by_set, 1):
-        fits = [rip, *others, regression.on_raw_scale(search.centre, search.scale)]
+    regressions: dict[int, Hyperplane] = {}
+    for band in alike(len(plane.genes) // BAND for plane in planes):
+        regressions.update(zip(band, _logistic(search, signs, [planes[n] for n in band], compute), strict=True))
+    with meanwhile(classical, planes) as by_plane:
+        by_set = list(zip(planes, by_plane, strict=True))
+    for number, (rip, others) in enumerate(by_set, 1):
+        fits = [rip, *others, regressions[number - 1].on_raw_scale(search.centre, search.scale)]
         row: dict[str, float] = {"set": number, "size": len(rip.genes)}
         columns = {"set": np.full(len(rip.genes), number), "gene": rip.genes}
         for name, fit in zip(DISCRIMINANTS, fits, strict=True):
+            columns[name] = np.full(len(rip.genes), np.nan) if fit is None else fit.coef
             if fit is not None:
                 row[f"{name}_errors"] = fit.errors(search.raw, signs)
                 row[f"{name}_ratio_sv"] = ratio_sv(fit.scores(search.raw), signs)
-                row[f"{name}_intercept"], columns[name] = fit.intercept, fit.coef
+                row[f"{name}_intercept"] = fit.intercept
         sets.append(row)
-        coefficients.append(pd.DataFrame(columns))
+        coefficients.append(columns)
     scores = np.array([plane.scores(search.raw) for plane in planes]).reshape(len(planes), len(signs))
     if not planes:
         return pd.DataFrame(columns=["set", "size"]), pd.DataFrame(columns=["set", "gene"]), scores
-    return pd.DataFrame(sets), pd.concat(coefficients, ignore_index=True), scores
+    by_gene = {name: np.concatenate([each[name] for each in coefficients]) for name in coefficients[0]}
+    return pd.DataFrame(sets), pd.DataFrame(by_gene), scores
 
 
 def _logistic(search: Search, signs: np.ndarray, planes: Sequence[Hyperplane], compute: Compute) -> list[Hyperplane]:
     """Every set separates, so each fit is the engine's at its stated small ridge."""
-    if not planes:
-        return []
     everyone = np.arange(len(signs))
     training = TrainingSet(everyone, (signs > 0).astype(int), everyone, TWO_CLASSES, ())
     problems = logistic_problems(Table(search.standard, compute), [training], compute.tensor(stack(planes)[0])[None], 0)

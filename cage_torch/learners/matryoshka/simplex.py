@@ -9,27 +9,86 @@ from numpy import ndarray
 
 from cage_torch.engine.jit import entry_point, helper
 
-OPTIMAL, UNFINISHED = -1, -2
 TOLERANCE = 1e-10
 LEAST_PIVOT = 1e-9
 
 
 @entry_point
-def dual_steps(tableau: ndarray, rows: ndarray, columns: ndarray, most: int) -> int:
-    """With no reduced cost below zero, pivot until no value is. Return a row that shows that this cannot be, if any."""
+def solve(
+    matrix: ndarray, costs: ndarray, used: ndarray, tight: ndarray, most: int
+) -> tuple[bool, ndarray, ndarray, ndarray]:
+    """Minimise costs·x subject to x·matrix ≥ 1 and x ≥ 0, in at most so many pivots, for costs of 0 or more.
+
+    It starts from the vertex where the variables `used` meet the constraints that are `tight`, which must be feasible
+    if there are any. Variables are numbered through x and then through the constraints' slacks. It returns whether
+    there is a feasible point, and for each variable its value, its reduced cost and whether it is basic. With no
+    feasible point, the slacks' reduced costs are a mix of the constraints that shows it.
+    """
+    count, constraints = matrix.shape
+    tableau = np.empty((constraints + 1, count + 1))
+    rows, columns = np.arange(count, count + constraints), np.arange(0, count)
+    for i in range(constraints + 1):
+        for j in range(count):
+            tableau[i, j] = matrix[j, i] if i < constraints else costs[j]
+        tableau[i, count] = -1
+    if len(used):
+        _exchange(tableau, rows, columns, tight, used)
+        # The primal method is the dual one on the dual program.
+        dual = _dual_of(tableau)
+        _dual_steps(dual, columns, rows, most)
+        tableau = _dual_of(dual)
+    stuck = _dual_steps(tableau, rows, columns, most)
+
+    values, reduced = np.zeros(count + constraints), np.zeros(count + constraints)
+    basic = np.zeros(count + constraints, np.bool_)
+    for i in range(constraints):
+        values[rows[i]], basic[rows[i]] = max(tableau[i, count], 0.0), True
+    for j in range(count):
+        reduced[columns[j]] = max(tableau[constraints, j] if stuck < 0 else -tableau[stuck, j], 0.0)
+    if stuck >= 0:
+        reduced[rows[stuck]] = 1
+    return stuck < 0, values, reduced, basic
+
+
+@entry_point
+def worth_of(table: ndarray, prices: ndarray, wanted: ndarray) -> ndarray:
+    """The wanted rows' inner products with `prices`. BLAS would read the others too, and in threads of its own."""
+    worth = np.zeros(len(table))
+    for k in range(len(table)):
+        if wanted[k]:
+            row, total = table[k], 0.0
+            for i in range(len(prices)):
+                total += row[i] * prices[i]
+            worth[k] = total
+    return worth
+
+
+@helper
+def _dual_of(tableau: ndarray) -> ndarray:
+    height, width = tableau.shape
+    dual = np.empty((width, height))
+    for j in range(width):
+        for i in range(height):
+            dual[j, i] = tableau[i, j] if i == height - 1 or j == width - 1 else -tableau[i, j]
+    return dual
+
+
+@helper
+def _dual_steps(tableau: ndarray, rows: ndarray, columns: ndarray, most: int) -> int:
+    """With no reduced cost below zero, pivot until no value is. Return any row that shows that this cannot be, or -1."""
     for _ in range(most):
         row = _furthest_below_zero(tableau)
         if row < 0:
-            return OPTIMAL
+            break
         column = _cheapest_to_enter(tableau[row], tableau[-1])
         if column < 0:
             return row
         _pivot(tableau, rows, columns, row, column)
-    return UNFINISHED
+    return -1
 
 
-@entry_point
-def exchange(tableau: ndarray, rows: ndarray, columns: ndarray, leaving: ndarray, entering: ndarray) -> None:
+@helper
+def _exchange(tableau: ndarray, rows: ndarray, columns: ndarray, leaving: ndarray, entering: ndarray) -> None:
     """Make these columns basic in place of these rows, as far as they can be paired."""
     waiting = np.ones(len(leaving), np.bool_)
     for column in entering:
