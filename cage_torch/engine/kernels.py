@@ -12,9 +12,10 @@ from numba.extending import overload
 from numpy import float32, int32, ndarray
 
 from cage_torch.engine import losses, vectors
-from cage_torch.engine.jit import INNER, helper
+from cage_torch.engine.jit import INNER, helper, prefetch
 
 LOG_2 = np.log(2)
+AHEAD = 2  # rows
 LOGISTIC, COX = losses.Logistic.number, losses.Cox.number
 
 
@@ -257,6 +258,7 @@ def measure_rows(
     for i in range(len(weights)):
         whole += weights[i]
     for k in range(len(rows)):
+        prefetch(table[rows[min(k + AHEAD, len(rows) - 1)]])
         _take(values, table[rows[k]], columns)
         total = squares = 0.0
         for i in range(len(values)):
@@ -290,6 +292,7 @@ def gather_rows(
     """Standardise these rows into `out`, in the table's precision. A missing value becomes zero."""
     taken, moments = np.empty(samples, table.dtype), np.empty(2, table.dtype)
     for k in range(len(rows)):
+        prefetch(table[rows[min(k + AHEAD, len(rows) - 1)]])
         values = table[rows[k]]
         if len(columns):
             _take(taken, values, columns)

@@ -83,7 +83,7 @@ def conduct(
     has_final = is_first_shard and experiment.saves_model
     entries, held_out, tables = cross_validate(evaluator, contenders, plan, internal, console, with_whole=has_final)
 
-    final = evaluator.fit_whole(contenders[0]) if has_final else None
+    final = evaluator.fitter.fit_whole(contenders[0]) if has_final else None
     outcome = evaluator.decide_whole(contenders[0]) if is_first_shard else dataset.outcome
     model = _model(evaluator, final, outcome, entries[0], {"settings": asdict(experiment), "seed": seed})
     if is_first_shard and checks_validation:

@@ -63,7 +63,7 @@ def cross_validate(
             except InputError:
                 if contender.entry != INTERNAL:
                     raise
-        at_once = max(1, evaluator.sets_at_once(main) // splits_a_repeat)
+        at_once = max(1, evaluator.fitter.sets_at_once(main) // splits_a_repeat)
         for start in range(0, len(permutations), at_once):
             shuffled: list[Split] = []
             for number in permutations[start : start + at_once]:

@@ -6,16 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-import torch
 
-from cage_torch.device import Compute, full_precision
+from cage_torch.device import Compute
 from cage_torch.grouping import alike
 from cage_torch.learners.learner import Contender, Fit, Role
 from cage_torch.learners.linear import LinearPredictor
-from cage_torch.learners.stacks import predict_all
-from cage_torch.learners.training import Table
 from cage_torch.model.handling import Handling
-from cage_torch.model.transform import Transform
 from cage_torch.outcomes.classes.yardstick import Yardstick
 from cage_torch.outcomes.outcome import Mix, Outcome
 from cage_torch.study.aligning import allow_for_mix
@@ -23,9 +19,9 @@ from cage_torch.study.dataset import Dataset
 from cage_torch.study.decisions import Decider
 from cage_torch.study.genes import GeneTally
 from cage_torch.study.held_out import HeldOut
+from cage_torch.study.rounds import Fitter, Round
 from cage_torch.study.splits import Split, whole
 from cage_torch.study.tables import Tables
-from cage_torch.threads import in_threads
 
 
 class Scored(NamedTuple):
@@ -34,19 +30,6 @@ class Scored(NamedTuple):
     metrics: list[dict[str, Any]]  # rows of metrics.csv
     predictions: pd.DataFrame
     held_out: HeldOut
-
-
-class _Round(NamedTuple):
-    table: Table
-    splits: list[Split]
-    fits: list[Fit]
-    covariates: np.ndarray | None  # of all samples
-
-    def tested(self, number: int) -> tuple[np.ndarray, np.ndarray | None]:
-        """One split's test samples, as columns of the table, and their covariates."""
-        split = self.splits[number]
-        columns = split.test + self.table.first_column(number)
-        return columns, None if self.covariates is None else self.covariates[split.target_from[split.test]]
 
 
 class Evaluator:
@@ -71,25 +54,7 @@ class Evaluator:
         self.decider = decider or Decider()
         self.whole = whole(dataset, seed)
         self.tables = Tables(dataset, self.whole, self.handling, compute)
-        self._whole_fits: dict[Contender, Fit] = {}
-
-    def sets_at_once(self, contender: Contender) -> int:
-        """So many training sets make a round, which is fitted, and then scored, as one."""
-        if contender.on_host:
-            return 1
-        if contender.entry.role != Role.BASELINE and self.tables.differ_by_split:
-            return self.compute.room_for(4 * self._table_bytes)
-        return max(contender.sets_at_once, self.compute.room_for(self._table_bytes) if self.compute.is_gpu else 1)
-
-    def _workers(self, contender: Contender) -> int:
-        """How many rounds are fitted side by side. Large tables keep every core busy as it is."""
-        if self.compute.is_gpu or not contender.thread_safe or contender.entry.role == Role.BASELINE:
-            return 1
-        return min(torch.get_num_threads(), self.compute.room_for(4 * self._table_bytes, reread=False))
-
-    @property
-    def _table_bytes(self) -> int:
-        return 8 * self.dataset.cohort.values.size
+        self.fitter = Fitter(self.tables)
 
     def score(
         self,
@@ -102,12 +67,12 @@ class Evaluator:
     ) -> Scored:
         """Fit and score one contender. `advance` hears how many more splits are done.
 
-        `with_whole` says that `fit_whole` will be asked for, so that it is fitted among the splits.
+        `with_whole` says that the fit to the whole cohort will be asked for, so that it is fitted among the splits.
         """
-        metrics, tested, predicted, cuts, shown = [], [], [], [], []
-        limits = self._learn_limits(contender, splits)
-        for fitted in self._fit(contender, splits, with_whole=with_whole):
-            predictions, mixes = self._held_out(contender, fitted, with_variants=contender.entry.role == Role.OWN)
+        metrics, tested, predicted, cuts, outcomes = [], [], [], [], []
+        limits, is_own = self._learn_limits(contender, splits), contender.entry.role == Role.OWN
+        for fitted in self.fitter.rounds(contender, splits, with_variants=is_own, with_whole=with_whole):
+            predictions, mixes = self._held_out(contender, fitted)
             decided = dict(zip(fitted.splits, self._decide(contender, fitted, limits), strict=True))
             for split, fit, by_model, mix in zip(fitted.splits, fitted.fits, predictions, mixes, strict=True):
                 outcome = decided[split]
@@ -117,7 +82,7 @@ class Evaluator:
                 metrics += self._metrics(contender, split, fit, by_model, outcome)
                 predicted.append(by_model[0])
                 cuts.append(np.tile(outcome.cut, (len(split.test), 1)))
-                shown.append(outcome.tabulate(outcome.restate(by_model[0]), self.dataset.targets[split.test]))
+                outcomes.append(outcome)
             tested += fitted.splits
             if tally is not None:
                 tally.add(fitted.table, [fit.predictor for fit in fitted.fits])
@@ -145,7 +110,7 @@ class Evaluator:
             who["tested_cohort"] = np.array([*dataset.cohorts.names, "validation"])[dataset.cohorts.numbers[samples]]
         if dataset.batches.tied:
             who["batch"] = np.asarray(dataset.batches.names)[samples]
-        what = pd.concat(shown, ignore_index=True)
+        what = _tabulated(held_out, outcomes, [len(split.test) for split in tested])
         return Scored(metrics, pd.concat([pd.DataFrame(who), what], axis=1), held_out)
 
     def decide_whole(self, contender: Contender) -> Outcome:
@@ -153,9 +118,9 @@ class Evaluator:
         limits = self._learn_limits(contender, [self.whole])
         if not limits:
             return self.decider.outcome(self.dataset, self.whole, None)
-        return self._decide(contender, next(self._fit(contender, [self.whole])), limits)[0]
+        return self._decide(contender, next(self.fitter.rounds(contender, [self.whole])), limits)[0]
 
-    def _decide(self, contender: Contender, fitted: _Round, limits: dict[Split, float | None]) -> list[Outcome]:
+    def _decide(self, contender: Contender, fitted: Round, limits: dict[Split, float | None]) -> list[Outcome]:
         """The outcome as each split's model calls it."""
         yardsticks = self._yardsticks(contender, fitted) if limits else [Yardstick()] * len(fitted.splits)
         outcomes = []
@@ -167,8 +132,8 @@ class Evaluator:
 
     def _learn_limits(self, contender: Contender, splits: Sequence[Split]) -> dict[Split, float | None]:
         def score(inner: Sequence[Split]) -> Iterator[tuple[Split, np.ndarray]]:
-            for fitted in self._fit(contender, inner):
-                predictions, mixes = self._held_out(contender, fitted, with_variants=False)
+            for fitted in self.fitter.rounds(contender, inner):
+                predictions, mixes = self._held_out(contender, fitted)
                 each_split = zip(fitted.splits, predictions, mixes, self._yardsticks(contender, fitted), strict=True)
                 for split, (predicted,), mix, yardstick in each_split:
                     if mix is not None and mix.shares is not None:  # A threshold is kept for the training mix.
@@ -178,12 +143,12 @@ class Evaluator:
 
         return self.decider.learn(self.dataset, splits, score)
 
-    def _yardsticks(self, contender: Contender, fitted: _Round) -> list[Yardstick]:
+    def _yardsticks(self, contender: Contender, fitted: Round) -> list[Yardstick]:
         """Only linear models have one. A forest knows its training samples by heart, so they say nothing of it."""
         if not all(isinstance(fit.predictor, LinearPredictor) for fit in fitted.fits):
             return [Yardstick()] * len(fitted.fits)
         on_training = fitted._replace(splits=[replace(split, test=split.train) for split in fitted.splits])
-        predictions, _ = self._held_out(contender, on_training, with_variants=False)
+        predictions, _ = self._held_out(contender, on_training.predicted())
         return [Yardstick.of(predicted) for (predicted,) in predictions]
 
     def score_permuted(
@@ -191,79 +156,29 @@ class Evaluator:
     ) -> Iterator[tuple[int, float]]:
         """Each split's permutation, and its ranking metric under that permutation's targets."""
         outcome = self.dataset.outcome
-        for fitted in self._fit(contender, splits):
-            for split, predicted in zip(fitted.splits, self._predict(fitted, with_variants=False), strict=True):
+        for fitted in self.fitter.rounds(contender, splits):
+            for split, predicted in zip(fitted.splits, fitted.predictions, strict=True):
                 targets = self.dataset.targets[split.target_from[split.test]]
                 scores = outcome.score(predicted, targets, batches=self.dataset.batch_numbers[split.test])
                 yield split.permutation, scores[outcome.ranking][0]
             advance(len(fitted.splits))
 
-    def fit_whole(self, contender: Contender) -> Fit:
-        """The fit to every sample outside the external cohort."""
-        if contender not in self._whole_fits:
-            next(self._fit(contender, [self.whole]))
-        return self._whole_fits[contender]
-
-    def _fit(self, contender: Contender, splits: Sequence[Split], *, with_whole: bool = False) -> Iterator[_Round]:
-        dataset, tables, covariates = self.dataset, self.tables, contender.own_features
-        if covariates is None and contender.uses_covariates:
-            covariates = dataset.model_covariates
-        adds_whole = with_whole and all(split.seed != self.whole.seed for split in splits)
-        rounds = self._rounds(contender, splits, adds_whole=adds_whole)
-        workers = min(self._workers(contender), len(rounds))
-
-        def fit(task: tuple[Table, list[Split]]) -> _Round:
-            table, some = task
-            sets = [split.training_set(dataset, covariates) for split in some]
-            sets = [replace(each, samples=each.samples + table.first_column(n)) for n, each in enumerate(sets)]
-            own = replace(table, compute=self.compute.shared_by(workers)) if workers > 1 else table
-            with full_precision(self.compute.device):
-                return _Round(table, some, contender.learner.fit(own, sets), covariates)
-
-        tasks = ((tables.shared() if kind is None else tables.of(some, kind), some) for kind, some in rounds)
-        for fitted in in_threads(fit, tasks, workers):
-            if fitted.splits[-1].seed == self.whole.seed:
-                self._whole_fits[contender] = fitted.fits[-1]
-                if adds_whole:
-                    del fitted.splits[-1], fitted.fits[-1]
-            if fitted.splits:
-                yield fitted
-            del fitted
-
-    def _rounds(
-        self, contender: Contender, splits: Sequence[Split], *, adds_whole: bool
-    ) -> list[tuple[Transform | None, list[Split]]]:
-        """Splits share a round if their training samples call for the same transform. A baseline needs none."""
-        everything = [*splits, self.whole] if adds_whole else list(splits)
-        sees_genes, workers = contender.entry.role != Role.BASELINE, self._workers(contender)
-        transforms = [self.tables.transform_of(split) if sees_genes else None for split in everything]
-        # On the CPU, the whole cohort goes alone, as the splits would be padded to its size.
-        is_apart = [split is self.whole and not self.compute.is_gpu for split in everything]
-        rounds = []
-        for members in alike(zip(transforms, is_apart, strict=True)):
-            count = -(-len(members) // self.sets_at_once(contender))
-            for some in np.array_split(members, min(len(members), -(-count // workers) * workers)):
-                rounds.append((transforms[members[0]], [everything[number] for number in some]))
-        return rounds
-
     def _counts(self, split: Split) -> np.ndarray:
         return np.array(list(self.dataset.outcome.count(self.dataset.targets[split.train]).values()))
 
-    def _held_out(
-        self, contender: Contender, fitted: _Round, *, with_variants: bool
-    ) -> tuple[list[np.ndarray], list[Mix | None]]:
+    def _held_out(self, contender: Contender, fitted: Round) -> tuple[list[np.ndarray], list[Mix | None]]:
         """Each split's [models, samples, columns] as they are scored, and the mix that any alignment assumed."""
-        predictions, mixes = self._given_mix(contender, fitted, self._predict(fitted, with_variants=with_variants))
+        predictions, mixes = self._given_mix(contender, fitted)
         if self.dataset.corrects_batches and not contender.uses_covariates:
             predictions = self._given_batch(fitted.splits, predictions)
         return predictions, mixes
 
-    def _given_mix(
-        self, contender: Contender, fitted: _Round, predictions: list[np.ndarray]
-    ) -> tuple[list[np.ndarray], list[Mix | None]]:
+    def _given_mix(self, contender: Contender, fitted: Round) -> tuple[list[np.ndarray], list[Mix | None]]:
         """Allow for an aligned cohort's case mix. A baseline cannot estimate that, but it is told one that is given."""
         dataset, adjusted, mixes = self.dataset, [], []
-        for number, (split, fit, predicted) in enumerate(zip(fitted.splits, fitted.fits, predictions, strict=True)):
+        for number, (split, fit, predicted) in enumerate(
+            zip(fitted.splits, fitted.fits, fitted.predictions, strict=True)
+        ):
             prevalence, mix = self.handling.prevalence if dataset.validation[split.test].all() else None, None
             if self.tables.is_aligned(split) and (contender.entry.role != Role.BASELINE or prevalence is not None):
                 scores = None
@@ -280,20 +195,11 @@ class Evaluator:
         """These predictions from the genes, joined with those from the batch."""
         assert self.reference is not None
         dataset, joined = self.dataset, []
-        rounds = self._fit(self.reference, splits)
-        priors = [prior for each in rounds for prior in self._predict(each, with_variants=False)]
+        rounds = self.fitter.rounds(self.reference, splits)
+        priors = [prior for each in rounds for prior in each.predictions]
         for split, predicted, prior in zip(splits, predictions, priors, strict=True):
             joined.append(dataset.outcome.with_prior(predicted, prior, split.training_set(dataset).null_prediction()))
         return joined
-
-    def _predict(self, fitted: _Round, *, with_variants: bool) -> list[np.ndarray]:
-        """Each split's [models, samples, columns], main model first."""
-        predictors = [
-            fit.variants.predictor if fit.variants and with_variants else fit.predictor for fit in fitted.fits
-        ]
-        samples, covariates = zip(*map(fitted.tested, range(len(predictors))), strict=True)
-        predictions = predict_all(predictors, fitted.table, samples, None if fitted.covariates is None else covariates)
-        return [each if each.ndim == 3 else each[None] for each in predictions]
 
     def _metrics(
         self, contender: Contender, split: Split, fit: Fit, predicted: np.ndarray, outcome: Outcome
@@ -324,3 +230,14 @@ class Evaluator:
             return [*rows, row(fit.variants.name, by_model[1:].mean(0), {})]
         variants = zip(by_model[1:], fit.variants.details, strict=True)
         return rows + [row(fit.variants.name, values, details) for values, details in variants]
+
+
+def _tabulated(held_out: HeldOut, outcomes: Sequence[Outcome], counts: Sequence[int]) -> pd.DataFrame:
+    """Every split's predictions, as its own outcome shows them. Most splits' outcomes are equal."""
+    split_of, tables = np.repeat(np.arange(len(counts)), counts), []
+    for members in alike(map(outcomes.index, outcomes)):
+        outcome, rows = outcomes[members[0]], np.flatnonzero(np.isin(split_of, members))
+        tables.append(
+            outcome.tabulate(outcome.restate(held_out.predicted[rows]), held_out.targets[rows]).set_axis(rows)
+        )
+    return pd.concat(tables).sort_index().reset_index(drop=True)

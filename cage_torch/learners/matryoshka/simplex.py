@@ -75,7 +75,7 @@ def _dual_of(tableau: ndarray) -> ndarray:
 
 @helper
 def _dual_steps(tableau: ndarray, rows: ndarray, columns: ndarray, most: int) -> int:
-    """With no reduced cost below zero, pivot until no value is. Return any row that shows that this cannot be, or -1."""
+    """With no reduced cost below zero, pivot until no value is. Return any row that shows that it cannot be, or -1."""
     for _ in range(most):
         row = _furthest_below_zero(tableau)
         if row < 0:
