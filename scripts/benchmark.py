@@ -13,6 +13,8 @@ SECTIONS = (
     "raw",
     "gpu",
     "study",
+    "commands",
+    "features",
     "reading",
     "cage",
     "matryoshka",

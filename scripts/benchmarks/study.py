@@ -1,10 +1,7 @@
 """The averaging study, 30 splits × 3 sizes × 50 candidates, fitted and scored, beside scikit-learn's bagging."""
 
-import os
 import warnings
 from functools import partial
-from tempfile import TemporaryDirectory
-from unittest.mock import patch
 
 import numpy as np
 import torch
@@ -14,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss, roc_auc_score
 from sklearn.preprocessing import StandardScaler
 
-from benchmarks.measure import Options, header, process, row, seconds
+from benchmarks.measure import Options, header, row, seconds
 from cage_torch import load_leukemia, make_synthetic
 from cage_torch.device import Compute
 from cage_torch.learners.averaging.learner import Averaging
@@ -77,20 +74,3 @@ def run(options: Options) -> None:
                 f"{losses[1]:.3f}",
                 f"{peer / mine:.0f}×",
             )
-    if not options.quick:
-        start_up(options)
-
-
-def start_up(options: Options) -> None:
-    command = ["-m", "cage_torch.run", f"device={options.device}"]
-    commands = {'`python -c "import torch"`': ["-c", "import torch"], "`python -m cage_torch.run`": command}
-    commands["... with `report=false`"] = [*command, "report=false"]
-    with TemporaryDirectory() as folder:
-        times = np.median([[process(*each, cwd=folder)[0] for each in commands.values()] for _ in range(5)], 0)
-        with patch.dict(os.environ, NUMBA_CACHE_DIR=folder):
-            first = process(*command, cwd=folder)[0]
-    print("\nWhole commands, the median of five:\n")
-    header("Command", "Seconds", "Times the import")
-    for name, taken in zip(commands, times, strict=True):
-        row(name, f"{taken:.2f}", f"{taken / times[0]:.2f}")
-    row("The first run ever, which compiles the solver", f"{first:.2f}", f"{first / times[0]:.2f}")
