@@ -2,13 +2,12 @@
 
 import math
 import re
-import threading
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -17,12 +16,16 @@ from torch import Tensor
 
 from cage_torch.errors import InputError
 from cage_torch.naming import option
+from cage_torch.threads import ProcessWide
 
 CPU_BUDGET = 2**30
 GPU_SHARE = 0.25  # of its free memory
 LEAST_FREE_BYTES = 2**29
 CACHE_PER_THREAD = 10 * 2**20
 T = TypeVar("T")
+
+# Until glibc has once freed a block this large, it takes each chunk's arrays from the system afresh, page by page.
+np.empty(31 * 2**20, np.uint8)
 
 
 @dataclass(frozen=True)
@@ -154,34 +157,21 @@ def is_checkpoint(iteration: int, device: torch.device, stride: int) -> bool:
     return device.type == "cpu" or iteration % stride == stride - 1
 
 
-class _ExactProducts:
-    """PyTorch's setting is the whole process's, so the first thread in changes it and the last one out restores it."""
-
-    def __init__(self) -> None:
-        self.lock, self.users = threading.Lock(), 0
-        self.changed: list[tuple[Any, str]] = []
-
-    def __enter__(self) -> None:
-        with self.lock:
-            if self.users == 0:
-                backends = [torch.backends.cuda.matmul, torch.backends.mkldnn.matmul]  # type: ignore[attr-defined]
-                settings = [(backend, backend.fp32_precision) for backend in backends]
-                self.changed = [(backend, found) for backend, found in settings if found not in ("ieee", "none")]
-                for backend, _ in self.changed:
-                    backend.fp32_precision = "ieee"
-            self.users += 1
-
-    def __exit__(self, *raised: object) -> None:
-        with self.lock:
-            self.users -= 1
-            for backend, precision in self.changed if self.users == 0 else ():
-                # A value that was only inherited from a wider setting must go on following that.
-                backend.fp32_precision = "none"
-                if backend.fp32_precision != precision:
-                    backend.fp32_precision = precision
+@contextmanager
+def _exact_products() -> Iterator[None]:
+    backends = [torch.backends.cuda.matmul, torch.backends.mkldnn.matmul]  # type: ignore[attr-defined]
+    changed = [(each, each.fp32_precision) for each in backends if each.fp32_precision not in ("ieee", "none")]
+    for backend, _ in changed:
+        backend.fp32_precision = "ieee"
+    yield
+    for backend, precision in changed:
+        # A value that was only inherited from a wider setting must go on following that.
+        backend.fp32_precision = "none"
+        if backend.fp32_precision != precision:
+            backend.fp32_precision = precision
 
 
-_EXACT_PRODUCTS = _ExactProducts()
+_EXACT_PRODUCTS = ProcessWide(_exact_products)
 
 
 @contextmanager

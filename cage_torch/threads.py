@@ -1,15 +1,41 @@
 """Sharing the CPU's cores among whole tasks. On small arrays, that gains more than sharing each operation does."""
 
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from functools import cache
 from typing import TypeVar
 
 import torch
+from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+
+class ProcessWide:
+    """A setting of the whole process. The first thread in changes it, and the last one out restores it."""
+
+    def __init__(self, setting: Callable[[], AbstractContextManager[object]]) -> None:
+        self.setting, self.lock, self.users, self.undo = setting, threading.Lock(), 0, ExitStack()
+
+    def __enter__(self) -> None:
+        with self.lock:
+            if self.users == 0:
+                self.undo.enter_context(self.setting())
+            self.users += 1
+
+    def __exit__(self, *raised: object) -> None:
+        with self.lock:
+            self.users -= 1
+            if self.users == 0:
+                self.undo.close()
+
+
+_libraries = cache(ThreadpoolController)
+_ONE_BLAS_THREAD = ProcessWide(lambda: _libraries().limit(limits=1, user_api="blas"))
 
 
 def in_threads(work: Callable[[Item], Result], items: Iterable[Item], workers: int) -> Iterator[Result]:
@@ -50,7 +76,8 @@ def _pool(workers: int) -> Iterator[ThreadPoolExecutor]:
 
     pool = ThreadPoolExecutor(workers, initializer=take_share)
     try:
-        yield pool
+        with _ONE_BLAS_THREAD:
+            yield pool
     finally:
         pool.shutdown(cancel_futures=True)
         torch.set_num_threads(threads)  # A worker's call also sets the number that later threads start with.

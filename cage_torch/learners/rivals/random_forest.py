@@ -1,6 +1,6 @@
 """scikit-learn's random forest, tuned and calibrated on held-out folds of its training set."""
 
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import numpy as np
 from scipy.special import log_softmax, softmax
@@ -16,6 +16,8 @@ TUNING_TREES = 50  # for each candidate in each fold
 WIDTHS = (1, 5)  # the candidates for the features tried at a split, in square roots of the number of features
 PRIOR_SHARE = 0.02  # of the vote, given out by class frequency so that no class gets none
 POWERS = np.linspace(0, 10, 201)
+LEAST_THREADED = 10_000  # values at a tree's root. A smaller tree is mostly Python, which threads only slow down.
+Forest = TypeVar("Forest", bound=Any)
 
 
 class RandomForest:
@@ -52,9 +54,7 @@ class RandomForest:
     def _grow(self, X: np.ndarray, y: np.ndarray, trees: int, tried: int) -> "RandomForestClassifier":
         from sklearn.ensemble import RandomForestClassifier
 
-        forest = RandomForestClassifier(trees, max_features=tried, random_state=self.seed, n_jobs=self.threads)
-        # Threads would add up the votes in any order, and so change their last digits.
-        return forest.fit(X, y).set_params(n_jobs=1)
+        return _grown(RandomForestClassifier(trees, max_features=tried, random_state=self.seed), X, y, self.threads)
 
     def _out_of_fold_evidence(self, X: np.ndarray, y: np.ndarray, folds: np.ndarray, tried: int) -> np.ndarray:
         """[samples, classes]. There is no evidence for or against a class that the other folds lack."""
@@ -78,8 +78,18 @@ def regression_forest(training: HostSet, threads: int) -> Scorer:
         forest = RandomForestRegressor(TUNING_TREES, max_features=tried, random_state=training.seed)
         out_of_fold[tried] = cross_val_predict(forest, X, y, cv=PredefinedSplit(training.folds))
     best = min(out_of_fold, key=lambda tried: np.square(out_of_fold[tried] - y).sum())
-    forest = RandomForestRegressor(TREES, max_features=best, random_state=training.seed, n_jobs=threads)
-    return Scorer(forest.fit(X, y).set_params(n_jobs=1).predict, out_of_fold[best])
+    forest = RandomForestRegressor(TREES, max_features=best, random_state=training.seed)
+    return Scorer(_grown(forest, X, y, threads).predict, out_of_fold[best])
+
+
+def _grown(forest: Forest, X: np.ndarray, y: np.ndarray, threads: int) -> Forest:
+    from sklearn import config_context
+
+    with config_context(skip_parameter_validation=True):
+        forest.set_params(n_jobs=threads if len(X) * forest.max_features >= LEAST_THREADED else 1).fit(X, y)
+    # Threads would add up the votes in any order, and so change their last digits.
+    forest.set_params(n_jobs=1)
+    return forest
 
 
 def _widths(features: int) -> list[int]:
