@@ -3,7 +3,6 @@
 import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from unittest.mock import Mock
 
 import numpy as np
@@ -18,7 +17,6 @@ from cage_torch import fit_logistic
 from cage_torch.engine import bfgs, design, newton
 
 numba = pytest.importorskip("numba")
-from numba.core.caching import UserProvidedCacheLocator  # noqa: E402
 
 from cage_torch.engine import compiled, kernels, single  # noqa: E402
 
@@ -94,30 +92,33 @@ def test_switching_numba_off_leaves_the_work_to_pytorch(tmp_path):
     assert (on[1], off[1]) == ("True", "False") and float(on[0]) == pytest.approx(float(off[0]), abs=1e-3)
 
 
-def test_compiled_code_is_kept_until_the_algorithm_changes(tmp_path):
+# Measuring is cached just as solving is, and takes a fifth of the time to compile.
+MEASURE = """
+import torch
+from cage_torch.engine import compiled
+from cage_torch.engine.design import Problems
+owner, subsets = torch.zeros(1, dtype=torch.int64), torch.zeros(1, 1, dtype=torch.int64)
+problems = Problems(torch.tensor([[1.0, 2, 6]]), subsets, torch.ones(()), owner, torch.ones(1, 3))
+print(compiled.measure(problems, subsets, owner)[0].item())
+"""
+
+
+def test_compiled_code_is_kept_until_the_algorithm_changes_and_a_damaged_cache_costs_only_time(tmp_path):
     shutil.copytree(ROOT / "cage_torch", tmp_path / "cage_torch", ignore=shutil.ignore_patterns("__pycache__"))
-    script = f"{FIT}\nfrom cage_torch.engine import compiled\n"
-    script += "print(len(compiled._entry_points(stored=True)['solve'].stats.cache_hits))"
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache"), "NUMBA_DEBUG_CACHE": "1"}
 
-    def hits():
-        return int(python("-c", script, cwd=tmp_path).stdout.split()[-1])
+    def run():
+        done = python("-c", MEASURE, cwd=tmp_path, env=environment)
+        assert done.stdout.split()[-1] == "3.0"
+        return "data loaded" in done.stdout, done.stderr.count("Set NUMBA_CACHE_DIR")
 
-    assert (hits(), hits()) == (0, 1)
+    assert (run(), run()) == ((False, 0), (True, 0))
     with open(tmp_path / "cage_torch" / "engine" / "bfgs.py", "a") as source:
         source.write("TOLERANCE = 1e-4\n")
-    assert hits() == 0
-
-
-def test_a_damaged_cache_costs_only_time(tmp_path):
-    expected = python("-c", FIT, cwd=ROOT).stdout
-    stored = Path(compiled._entry_points(stored=True)["solve"].stats.cache_path)
-    (folder := tmp_path / "cache" / UserProvidedCacheLocator.get_suitable_cache_subpath(compiled.__file__)).mkdir(
-        parents=True
-    )
-    for index in stored.glob("*.nbi"):
-        (folder / index.name).touch()
-    done = python("-c", FIT, cwd=ROOT, env=os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")})
-    assert done.stdout == expected and done.stderr.count("Set NUMBA_CACHE_DIR") == 1
+    assert run() == (False, 0)
+    for index in (tmp_path / "cache").rglob("*.nbi"):
+        index.write_bytes(b"")
+    assert run() == (False, 1)
 
 
 def intensities(rng, samples, genes):

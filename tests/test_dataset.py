@@ -125,3 +125,10 @@ def test_depth_does_not_become_the_signal(method, rng):
         return study.main.rows(study.metrics)["auc"].mean()
 
     assert np.mean([auc("auto") for _ in range(4)]) < 0.62 and auc("log2") > 0.99
+
+
+def test_a_cohort_takes_samples_by_mask_or_position_and_genes_by_name():
+    cohort = make_synthetic(6, 30, 0)
+    assert list(cohort.take_samples(np.array([1, 2, 3])).samples.index) == list(cohort.samples.index[1:4])
+    np.testing.assert_array_equal(cohort.take_samples(np.arange(6) > 3).values, cohort.values[4:])
+    assert list(cohort.find_genes([cohort.genes[7], "absent"])) == [7, -1]

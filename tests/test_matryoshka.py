@@ -1,4 +1,5 @@
 import itertools
+from unittest.mock import Mock, patch
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.svm import SVC
 
 from cage_torch import InputError, matryoshka, minimum_misclassifications
-from cage_torch.learners.matryoshka import discriminants, vertices
+from cage_torch.learners.matryoshka import discriminants, margins, vertices
 from cage_torch.learners.matryoshka.separability import WideSeparator
 
 
@@ -150,3 +151,24 @@ def test_mistakes_are_named():
         matryoshka(np.eye(3), [0, 1, 2])
     with pytest.raises(InputError, match="finite"):
         minimum_misclassifications([[0], [np.nan]], [0, 1])
+
+
+@given(st.integers(0, 10**6), st.integers(2, 30), st.integers(1, 40), st.booleans())
+def test_the_tableau_finds_the_cheapest_mix_or_that_there_is_none(seed, samples, count, ties):
+    """From nothing, and then from its own vertex with more columns and other costs. HiGHS is not let in."""
+    rng, start = np.random.default_rng(seed), None
+    columns = rng.integers(-2, 4, (2 * count, samples)) * 1.0 if ties else rng.normal(0.2, 1, (2 * count, samples))
+    for some in (columns[:count], columns):
+        costs = rng.integers(1, 4, len(some)) * 1.0
+        expected = linprog(costs, A_ub=-some.T, b_ub=-np.ones(samples))
+        with patch.object(margins, "_by_highs", None):
+            found, start = margins.cheapest_mix(some, costs, start, np.inf)
+        assert (found.amounts is None) == (expected.status == 2)
+        assert found.amounts is None or costs @ found.amounts == pytest.approx(expected.fun)
+
+
+def test_highs_takes_over_from_a_tableau_that_stops_short(planted, monkeypatch):
+    expected = [list(each) for each in matryoshka(*planted, max_sets=4).sets]
+    monkeypatch.setattr(margins, "PIVOTS_A_VARIABLE", 0.01)
+    monkeypatch.setattr(margins, "_by_highs", by_highs := Mock(wraps=margins._by_highs))
+    assert [list(each) for each in matryoshka(*planted, max_sets=4).sets] == expected and by_highs.call_count > 4

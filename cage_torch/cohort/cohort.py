@@ -83,10 +83,11 @@ class Cohort:
         return pd.DataFrame(self.values, index=self.samples.index, columns=self.genes)
 
     def take_samples(self, keep: np.ndarray) -> "Cohort":
-        """The samples where `keep` is true."""
-        if keep.all():
+        """The samples where a mask is true, or those at these positions."""
+        keep = np.asarray(keep)
+        if keep.dtype == bool and len(keep) == len(self.samples) and keep.all():
             return self
-        return replace(self, values=self.values[keep], samples=self.samples[keep])
+        return replace(self, values=self.values[keep], samples=self.samples.iloc[keep])
 
     def take_genes(self, positions: np.ndarray) -> "Cohort":
         # For each layout, one way is many times faster than the other.
@@ -115,9 +116,9 @@ class Cohort:
         require_one_value(self.samples[name])
         return self, name
 
-    def find_genes(self, wanted: pd.Index) -> np.ndarray:
+    def find_genes(self, wanted: pd.Index | list[str]) -> np.ndarray:
         """The position of each wanted gene, or −1, whichever kind of ID it goes by here. See `match_genes`."""
-        return match_genes(wanted, self.genes).position
+        return match_genes(pd.Index(wanted), self.genes).position
 
     def merge_duplicate_genes(self) -> "Cohort":
         """Replace the rows that share a gene ID by their mean, which no order of rows can change.

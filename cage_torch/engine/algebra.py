@@ -17,7 +17,7 @@ def combine(vector: Tensor, rows: Tensor) -> Tensor:
 def lower_gram(rows: Tensor, blocks: int = 4) -> Tensor:
     """rows·rowsᵀ on and below the diagonal. The CPU saves time by leaving the blocks above it at zero."""
     if rows.is_cpu and torch.get_num_threads() == 1:
-        # NumPy knows the product to be symmetric. With more threads, its own and PyTorch's would get in each other's way.
+        # NumPy knows the product to be symmetric. With more threads, its own and PyTorch's would compete.
         values = rows.numpy()
         return torch.from_numpy(values @ values.mT)
     size, step = rows.shape[1], max(48, -(-rows.shape[1] // blocks))

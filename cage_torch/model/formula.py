@@ -1,4 +1,4 @@
-"""A model as a table from which anyone can compute its predictions. docs/file-formats.md explains the columns."""
+"""A model as a table from which anyone can compute its predictions. docs/panels.md explains the columns."""
 
 from typing import TYPE_CHECKING, Any
 

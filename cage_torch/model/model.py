@@ -129,8 +129,9 @@ class Model:
         scored[self.predictor.genes[self.predictor.coef != 0].numpy()] = True
         return scored
 
-    def was_trained_on(self, cohort: Cohort) -> np.ndarray:
+    def was_trained_on(self, cohort: Cohort | pd.DataFrame) -> np.ndarray:
         """Which samples have the very values that a training sample had, or look like one of its replicates."""
+        cohort = self._as_cohort(cohort)
         position = cohort.find_genes(self.genes)[self.needed][:MARKED_GENES]
         seen = np.isin(_profile_marks(cohort.expression, position), self.training_marks) & (len(position) > 2)
         if self.sketch is None:

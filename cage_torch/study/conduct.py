@@ -5,7 +5,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from datetime import UTC, datetime
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -81,13 +81,18 @@ def conduct(
     contenders = assemble(experiment, rivals, context, reference, technical)
     is_first_shard = plan.shard == 0  # It does what is done only once.
     has_final = is_first_shard and experiment.saves_model
-    entries, held_out, tables = cross_validate(evaluator, contenders, plan, internal, console, with_whole=has_final)
 
-    final = evaluator.fitter.fit_whole(contenders[0]) if has_final else None
-    outcome = evaluator.decide_whole(contenders[0]) if is_first_shard else dataset.outcome
-    model = _model(evaluator, final, outcome, entries[0], {"settings": asdict(experiment), "seed": seed})
-    if is_first_shard and checks_validation:
-        _check_validation(evaluator, model, console)
+    @cache
+    def fit_to_everyone() -> tuple[Fit | None, Outcome, Model | None]:
+        final = evaluator.fitter.fit_whole(contenders[0]) if has_final else None
+        outcome = evaluator.decide_whole(contenders[0]) if is_first_shard else dataset.outcome
+        about = {"settings": asdict(experiment), "seed": seed}
+        return final, outcome, _model(evaluator, final, outcome, contenders[0].entry, about)
+
+    if is_first_shard and checks_validation:  # A cohort that will be refused need not wait for the splits.
+        _check_validation(evaluator, fit_to_everyone()[2], console)
+    entries, held_out, tables = cross_validate(evaluator, contenders, plan, internal, console, with_whole=has_final)
+    final, outcome, model = fit_to_everyone()
     cohort = replace(cohort, notes=cohort.notes + _alignment_notes(evaluator, console))
     findings = experiment.explore(context, final) if is_first_shard else Findings(Account())
     if model is not None:

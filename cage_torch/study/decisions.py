@@ -73,6 +73,14 @@ class Decider:
         return " ".join(sentences)
 
 
+def describe_move(usual: Outcome, aligned: Outcome) -> str:
+    """A sentence if another case mix has moved the threshold."""
+    before, after = (each.point.threshold if isinstance(each, Classes) else None for each in (usual, aligned))
+    if before is None or after is None or f"{before:.3g}" == f"{after:.3g}":
+        return ""
+    return f"For that mix, the threshold moves from {before:.3g} to {after:.3g}."
+
+
 def _inner_splits(dataset: Dataset, split: Split) -> list[Split]:
     """Folds of the training samples, less any that would leave a class with too few patients to learn from."""
     strata, groups = dataset.strata[split.train], dataset.groups[split.train]

@@ -16,7 +16,7 @@ from cage_torch.outcomes.classes.yardstick import Yardstick
 from cage_torch.outcomes.outcome import Mix, Outcome
 from cage_torch.study.aligning import allow_for_mix
 from cage_torch.study.dataset import Dataset
-from cage_torch.study.decisions import Decider
+from cage_torch.study.decisions import Decider, describe_move
 from cage_torch.study.genes import GeneTally
 from cage_torch.study.held_out import HeldOut
 from cage_torch.study.rounds import Fitter, Round
@@ -77,8 +77,9 @@ class Evaluator:
             for split, fit, by_model, mix in zip(fitted.splits, fitted.fits, predictions, mixes, strict=True):
                 outcome = decided[split]
                 if mix is not None:
-                    self.assumptions.setdefault(int(self.dataset.cohorts.numbers[split.test[0]]), mix.assumption)
                     outcome = outcome.assuming(mix, self._counts(split), keep_population=True)
+                    assumed = " ".join(filter(None, [mix.assumption, describe_move(decided[split], outcome)]))
+                    self.assumptions.setdefault(int(self.dataset.cohorts.numbers[split.test[0]]), assumed)
                 metrics += self._metrics(contender, split, fit, by_model, outcome)
                 predicted.append(by_model[0])
                 cuts.append(np.tile(outcome.cut, (len(split.test), 1)))

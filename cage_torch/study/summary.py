@@ -33,7 +33,9 @@ def summarise(dataset: Dataset, transform: Transform, technical: Technical | Non
         covariates={name: "numeric" if levels is None else "categorical" for name, levels in dataset.encoding.items()},
         missing_covariates={name: count for name, count in unknown.items() if count},
         missing_values=int(cohort.expression.isnan().count_nonzero()) if has_gaps else 0,
-        batches={str(name): int(count) for name, count in batches.levels.nunique().items()},
+        batches={
+            str(name): int(count) for name, count in batches.levels.mask(batches.levels == UNKNOWN).nunique().items()
+        },
         tied_batches=batches.tied,
         batch_exceptions=exceptions(dataset.strata[scored], dataset.batch_numbers[scored]),
         unknown_batches=int((batches.levels[batches.tied] == UNKNOWN).any(axis=1).sum()),

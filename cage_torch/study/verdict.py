@@ -248,12 +248,15 @@ def _against(study: Study, rival: Entry) -> str:
         finding = "does as well as this model or better"
     else:
         finding = "does as well as this model, within the margin of error"
-    figures = []
-    for name, decimals in ((outcome.ranking, 2), (outcome.loss, 3)):
+    figures, shown = [], [(outcome.ranking, 2), (outcome.loss, 3)]
+    disagree = loss["advantage"] * ranking["advantage"] < 0 and ranking["low"] <= 0 <= ranking["high"]
+    for name, decimals in shown[::-1] if disagree else shown:  # What the finding rests on comes first.
         metric = outcome.metrics[name]
         theirs, ours = (metric.spell(_estimate(study, each, name).estimate, decimals) for each in (rival, study.main))
-        figures.append(f"{metric.title} {theirs} against {ours}")
-    return f"The rival '{rival.title}' {finding} ({figures[0]}; {_in_sentence(figures[1])})."
+        figures.append(
+            f"{_in_sentence(metric.title) if name == outcome.loss else metric.title} {theirs} against {ours}"
+        )
+    return f"The rival '{rival.title}' {finding} ({'; '.join(figures)})."
 
 
 def _too_few(cohort: CohortSummary) -> bool:
