@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextvars import copy_context
 from functools import cache
 from typing import TypeVar
 
@@ -67,10 +68,12 @@ def meanwhile(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator
 
 @contextmanager
 def _pool(workers: int) -> Iterator[ThreadPoolExecutor]:
-    """Each worker gets an equal share of PyTorch's threads."""
-    threads = torch.get_num_threads()
+    """Each worker gets an equal share of PyTorch's threads, and the caller's context."""
+    threads, context = torch.get_num_threads(), copy_context()
 
     def take_share() -> None:
+        for variable, value in context.items():  # such as how messages name an option
+            variable.set(value)
         torch.get_num_threads()  # A thread's first call would otherwise undo the next line.
         torch.set_num_threads(max(1, threads // workers))
 

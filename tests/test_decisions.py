@@ -135,6 +135,8 @@ def test_aligned_calls_still_weigh_the_classes_equally():
     assert abs(figures(study)["sensitivity"] - figures(study)["specificity"]) < 0.2
     said = study.model.predict(2 * new + 3, align=True, prevalence=0.1)
     assert np.mean(said["prediction"].to_numpy() == study.main.rows(study.predictions)["prediction"]) > 0.99
+    moved = float(study.cohort.notes[-1].rpartition(" to ")[2].rstrip("."))
+    assert np.mean((said["probability_case"] > moved) == (said["prediction"] == "case")) > 0.99
 
 
 def test_each_of_several_classes_gets_its_predictive_value():

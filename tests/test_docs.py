@@ -38,9 +38,10 @@ def test_the_examples_run(page, cli, tmp_path):
 def test_links_lead_somewhere(page):
     for path, heading in re.findall(r"\]\((?!http)([^)#]+)#?([^)]*)\)", page.read_text("utf-8")):
         target = page.parent / path
-        assert target.exists() and (
-            not heading or f"# {heading.replace('-', ' ')}\n" in target.read_text("utf-8").lower()
-        )
+        assert target.exists()
+        if heading:
+            titles = re.findall(r"^#+ (.*)", target.read_text("utf-8").lower(), re.MULTILINE)
+            assert heading in [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles]
 
 
 def test_every_setting_is_documented():
