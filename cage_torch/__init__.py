@@ -6,7 +6,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-__version__ = "0.3.0.dev0"
+__version__ = "0.3.0"
 
 # By default, PyTorch's idle threads spin. That gains nothing here, and when another program wants the same
 # cores it makes a study ten times slower. OpenMP reads this once, when PyTorch loads.

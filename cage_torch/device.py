@@ -70,6 +70,11 @@ class Compute:
         """A GPU pays for each call, and a CPU for each number. So only a GPU gains by padding work to one shape."""
         return self.device.type != "cpu"
 
+    @property
+    def host(self) -> "Compute":
+        """For work that stays on the CPU."""
+        return Compute(torch.device("cpu"), min(self.budget, CPU_BUDGET)) if self.is_gpu else self
+
     def shared_by(self, workers: int) -> "Compute":
         return replace(self, budget=self.budget // workers)
 

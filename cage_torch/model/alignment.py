@@ -17,6 +17,8 @@ from cage_torch.model.transform import LEAST_WHOLE, Transform, survey
 from cage_torch.outcomes.outcome import Mix, Outcome
 
 FEWEST_SAMPLES = 10
+# Another lab also labels a little differently, so the scores say nothing about this much more of its patients.
+DOUBT = 0.03
 
 
 def require_enough(samples: int, handling: Handling) -> None:
@@ -80,7 +82,11 @@ def fit_to_mix(
     """Move the intercepts and any prior to suit the cohort with these [members, samples] scores, and predict it."""
     one_each = len(scores) == len(outcome.effect_names)
     effects = scores if one_each else (predictor.weights @ scores)[None]
-    sd = scores.std(1)
+    sd, doubt = scores.std(1), 0.0
+    if predictor.slopes is not None and predictor.slopes[0] == 0:  # That slope gives the class shares.
+        doubt, weights = DOUBT, predictor.weights * (1 - DOUBT)
+        weights[0] += DOUBT
+        predictor = replace(predictor, weights=weights)
 
     def under(mix: Mix) -> LinearPredictor:
         moved = replace(predictor, intercept=predictor.intercept + torch.tensor(mix.offsets) * sd)
@@ -93,4 +99,4 @@ def fit_to_mix(
         return moved.from_scores(scores + (moved.intercept - predictor.intercept).unsqueeze(1)).numpy()
 
     mix = outcome.find_mix(effects.numpy(), predict, np.array(counts), prevalence)
-    return under(mix), mix, predict(mix)
+    return under(mix), mix._replace(doubt=doubt), predict(mix)

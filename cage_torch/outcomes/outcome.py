@@ -73,6 +73,7 @@ class Mix(NamedTuple):
     offsets: np.ndarray  # [effects], to add to each score, in its standard deviations
     shares: np.ndarray | None  # of each stratum, where they are taken to differ from those in training
     assumption: str  # a sentence
+    doubt: float = 0.0  # the share of every probability that went over to `shares`
 
 
 class Outcome(ABC):

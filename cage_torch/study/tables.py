@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import torch
 
-from cage_torch.device import CPU_BUDGET, Compute
+from cage_torch.device import Compute
 from cage_torch.learners.training import Table
 from cage_torch.model.handling import Handling
 from cage_torch.model.transform import Transform, survey
@@ -22,8 +22,7 @@ class Tables:
 
     def __init__(self, dataset: Dataset, whole: Split, handling: Handling, compute: Compute) -> None:
         self.dataset, self.whole, self.handling, self.compute = dataset, whole, handling, compute
-        self.host = Compute(torch.device("cpu"), CPU_BUDGET) if compute.is_gpu else compute
-        self.survey = survey(dataset.cohort.expression, self.host)
+        self.survey = survey(dataset.cohort.expression, self.compute.host)
         self.transform = self.transform_of(whole)
         self._shared: dict[Transform, Table] = {}
 
@@ -67,9 +66,9 @@ class Tables:
             return Table.of(dataset.cohort.expression, transform, self.compute)
         for split in splits:
             if dataset.cohorts.names:
-                table = pooled_table(dataset, self.survey, split, transform, self.host)
+                table = pooled_table(dataset, self.survey, split, transform, self.compute.host)
             else:
-                table = Table.of(dataset.cohort.expression, transform, self.host)
+                table = Table.of(dataset.cohort.expression, transform, self.compute.host)
             if self.is_aligned(split):
                 align_tested(table, dataset, split)
             versions.append(table.values)

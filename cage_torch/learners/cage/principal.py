@@ -71,14 +71,16 @@ def principal_components(table: Table, samples: Samples, scalings: Sequence[bool
 def _by_kernel(table: Table, samples: Samples, scalings: Sequence[bool]) -> dict[bool, Principal]:
     """From every sample's inner products with the training samples, for which one pass over the genes is enough."""
     genes, everyone = table.values.shape
-    lower = table.values.new_zeros(len(scalings), len(samples), everyone, everyone, dtype=torch.float64)
-    rounding = lower.new_zeros(len(scalings), len(samples), 1)
+    lower = table.values.new_empty(len(scalings), len(samples), everyone, everyone, dtype=torch.float64)
+    rounding = lower.new_empty(len(scalings), len(samples), 1)
 
     def work(some: slice, part: slice) -> None:
         centred = _Centred.of(table, samples[some], part)
         values = centred.everyone(table, part)
         products = [lower_gram((values * centred.inverse_sd if scaled else values).mT) for scaled in scalings]
         roundings = torch.stack([centred.rounding(table, scaled=scaled) for scaled in scalings])
+        if part.start == 0:  # A chunk that ran out of memory starts again.
+            lower[:, some], rounding[:, some] = 0, 0
         lower[:, some] += torch.stack(products)
         rounding[:, some] += roundings
 

@@ -184,6 +184,10 @@ class Classes(Outcome):
         point = self.point
         if point.prevalence is None or not keep_population:
             point = replace(point.for_population(found.shares, np.exp(self.log_shares(counts))), prevalence=None)
+            if point.cut is not None and not point.is_fixed:  # It moves as the probabilities did.
+                point = replace(
+                    point, cut=as_shares((1 - found.doubt) * np.array(point.cut) + found.doubt * found.shares)
+                )
         return replace(self, point=replace(point, assumed=as_shares(found.shares)))
 
     def restate(self, predicted: np.ndarray) -> np.ndarray:
