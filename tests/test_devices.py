@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import torch
+from benchmarks import calls
 from pretend_gpu import PretendGpu
 
 from cage_torch import (
@@ -125,8 +126,15 @@ def test_more_splits_and_permutations_add_next_to_no_calls_or_waits(kind, preten
             evaluate(COHORT, experiment=study, device="cuda", **plan, **options)
         return gpu.calls, gpu.waits.total()
 
-    (few_calls, few_waits), (calls, waits) = cost(2), cost(10)
-    assert calls < (1.5 if study == "cage" else 1.2) * few_calls and waits < few_waits + (24 if study == "cage" else 8)
+    (few_calls, few_waits), (more_calls, waits) = cost(2), cost(10)
+    assert more_calls < (1.5 if study == "cage" else 1.2) * few_calls and waits < few_waits + (
+        24 if study == "cage" else 8
+    )
+
+
+@pytest.mark.parametrize(("study", "most"), [("averaging", 2_000), ("classify", 15_000), ("cage", 8_000)])
+def test_a_default_study_makes_few_calls(study, most):
+    assert calls.count({"experiment": study, **calls.TWO_CLASSES}, kernel=True).calls <= most
 
 
 def test_splits_with_tables_of_their_own_give_the_same_side_by_side(pretend):

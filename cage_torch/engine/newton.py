@@ -68,14 +68,16 @@ def solve(design: Design, guess: Tensor | None = None, *, stretch: bool = False)
         scores.addcmul_(movement, share)
         step = torch.where(overshot, -move, move) * share
 
-        # No optimum exists if, at no cost in penalty, a direction helps some samples and harms none.
-        # Under complete separation the coefficients themselves soon are one; otherwise the step is.
-        free = ~held.any(1, keepdim=True) | (dot(move.abs(), held) <= 1e-7 * gain)
-        receding = (gain > 0.1) & (harm <= 1e-7 * gain) & free & ~overshot
-        if not iteration % 2:
-            receding |= loss.is_perfect(scores, unused) & ~held.any(1, keepdim=True)
         status = status.masked_fill(active & settled & ~overshot, Status.CONVERGED)
-        status = status.masked_fill(active & receding, Status.SEPARATED)
+        if not stretch:
+            # No optimum exists if, at no cost in penalty, a direction helps some samples and harms none.
+            # Under complete separation the coefficients themselves soon are one; otherwise the step is.
+            unheld = ~held.any(1, keepdim=True)
+            free = unheld | (dot(move.abs(), held) <= 1e-7 * gain)
+            receding = (gain > 0.1) & (harm <= 1e-7 * gain) & free & ~overshot
+            if not iteration % 2:
+                receding |= loss.is_perfect(scores, unused) & unheld
+            status = status.masked_fill(active & receding, Status.SEPARATED)
 
         if is_checkpoint(iteration, coef.device, 4):
             left = (status == Status.OUT_OF_ITERATIONS).squeeze(1).nonzero().squeeze(1)

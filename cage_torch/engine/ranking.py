@@ -11,7 +11,7 @@ from cage_torch.engine.criteria import training_loss
 from cage_torch.engine.design import Problems
 
 ROUNDING = 1e-3  # room for float32, in which the bounds' sums may be taken
-SMALL_BATCH = 20_000  # values that cost less to fit than a second round does
+SMALL_BATCH, SMALL_GPU_BATCH = 20_000, 20_000_000  # values that cost less to fit than a second round does
 
 
 def best_features(problems: Problems, features: int, keep: int, compute: Compute) -> Tensor:
@@ -29,7 +29,7 @@ def best_features(problems: Problems, features: int, keep: int, compute: Compute
         losses.view(-1)[chosen] = training_loss(some, solver.solve(some, compute, exact=True), compute)
 
     first = torch.arange(len(floors), device=compute.device).unsqueeze(1) * features
-    promising = max(2 * keep, SMALL_BATCH // problems.labels.numel())
+    promising = max(2 * keep, (SMALL_GPU_BATCH if compute.is_gpu else SMALL_BATCH) // problems.labels.numel())
     fit((floors.topk(min(promising, features), largest=False).indices + first).flatten())
     bar = losses.topk(keep, largest=False).values[:, -1:]
     undecided = (losses.isnan() & (floors <= bar) & floors.isfinite()).flatten().nonzero().squeeze(1)
