@@ -132,8 +132,9 @@ def test_more_splits_and_permutations_add_next_to_no_calls_or_waits(kind, preten
     )
 
 
-@pytest.mark.parametrize(("study", "most"), [("averaging", 2_000), ("classify", 15_000), ("cage", 8_000)])
+@pytest.mark.parametrize(("study", "most"), [("averaging", 2_000), ("classify", 15_000)])
 def test_a_default_study_makes_few_calls(study, most):
+    """CAGE takes too long to pretend here; the benchmark `calls` counts it."""
     assert calls.count({"experiment": study, **calls.TWO_CLASSES}, kernel=True).calls <= most
 
 

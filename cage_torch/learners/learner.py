@@ -43,6 +43,8 @@ class Fit:
 
 
 class Learner(Protocol):
+    """One that says `thread_safe = True` may be called from several threads at once."""
+
     def fit(self, table: Table, sets: Sequence[TrainingSet]) -> list[Fit]:
         """A fit for each set, learned from that set's samples alone."""
 
@@ -82,7 +84,6 @@ class Contender:
     learner: Learner
     sets_at_once: int = 50  # on the CPU; after so many, progress is heard of
     on_host: bool = False  # whether it fits one set at a time on the CPU, whatever the device
-    thread_safe: bool = True  # whether several threads may call its learner at once
     variant: Entry | None = None  # under which the mean of its variants is shown
     uses_covariates: bool = True
     own_features: np.ndarray | None = None  # [samples, features], which it is given as its covariates

@@ -90,7 +90,8 @@ class Fitter:
 
     def _workers(self, contender: Contender) -> int:
         """How many rounds are fitted side by side. Large tables keep every core busy as it is."""
-        if self.compute.is_gpu or not contender.thread_safe or contender.entry.role == Role.BASELINE:
+        is_safe = getattr(contender.learner, "thread_safe", False)
+        if self.compute.is_gpu or not is_safe or contender.entry.role == Role.BASELINE:
             return 1
         return min(torch.get_num_threads(), self.compute.room_for(4 * self._table_bytes, reread=False))
 

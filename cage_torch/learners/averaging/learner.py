@@ -27,6 +27,8 @@ INNER_FOLDS = 5
 class Averaging:
     """Fit ridge logistic regressions on random subsets of standardised genes; average their probabilities."""
 
+    thread_safe = True
+
     subset_size: int = 50
     n_candidates: int = 50
     weighting: str = "equal"

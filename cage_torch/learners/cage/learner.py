@@ -46,6 +46,8 @@ class Cage:
     in the whole training set, is not eligible unless all are. Of near ties, the fewest features win.
     """
 
+    thread_safe = True
+
     method: str | None = None
     n_features: int | None = None
     max_features: int = 50

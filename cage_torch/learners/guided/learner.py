@@ -50,6 +50,8 @@ class Batch(NamedTuple):
 
 @dataclass(frozen=True)
 class Guided:
+    thread_safe = True
+
     n_candidates: int = 10  # for each guide, in each inner fold
     inner_repeats: int = 2
     use_genes: bool = True

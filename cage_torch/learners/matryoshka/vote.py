@@ -18,6 +18,8 @@ from cage_torch.learners.training import Table, TrainingSet
 class Vote:
     """The majority vote of a training set's first sets, with each set as a variant."""
 
+    thread_safe = True
+
     first_sets: int = 5
     minimal: bool = False
 

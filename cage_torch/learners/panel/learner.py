@@ -50,6 +50,8 @@ class _Panels(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Panel:
+    thread_safe = True
+
     n_genes: int | None = None  # None takes the smallest size that is about as good as the best
     forced: Sequence[int] = ()  # rows of the table
     allowed: Sequence[int] | None = None  # besides the forced ones; None allows all

@@ -42,7 +42,7 @@ class HostExperiment(Experiment):
         learner: Learner = HostLearner(partial(self.train, context))
         if isinstance(family, GradedFamily):
             learner = ScoringLearner(partial(self.train_scorer, context, family), family)
-        return [Contender(Entry(self.name, self.title), learner, on_host=True, thread_safe=False)]
+        return [Contender(Entry(self.name, self.title), learner, on_host=True)]
 
 
 @dataclass
