@@ -92,3 +92,9 @@ def test_cage_fits_no_component_that_only_rounding_made():
     metrics = evaluate(X, y, experiment="cage", batch=batch, folds=2, permutations=0).tables["metrics"]
     curves = metrics[metrics["method"].str.endswith("pcs", na=False)]
     assert (curves["n_features"] <= curves["n_train"] - 2).all() and (curves["n_features"] == 23).any()
+
+
+def test_a_baseline_does_not_stop_a_study_that_trains_on_one_group():
+    cohort = make_synthetic(50, 200, 10, 1.5)
+    study = evaluate(cohort, experiment="averaging", repeats=4, group=np.repeat(list("abc"), [30, 14, 6]))
+    assert study.metrics.query("model == 'technical_only'")["log_loss"].notna().sum() == 4

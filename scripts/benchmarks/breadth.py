@@ -151,6 +151,7 @@ COMMANDS = [
         "`linprog`",
         "[least_l1(X, np.random.permutation(y)) for _ in range(25)]",
         230,
+        40,
     ),
     Feature(
         "`classify`, 19 permutations",

@@ -1,4 +1,4 @@
-"""Whole studies with each of the design's complications, through Python and the command: seconds at the defaults.
+"""Whole studies with each of the design's complications, through Python and the command: seconds for five folds.
 
 Each is a fresh process. The call is timed without its imports and report, and the command with them.
 """
@@ -14,7 +14,7 @@ from benchmarks.measure import Options, header, process, row
 from cage_torch import make_synthetic, save_cohort
 
 SHAPES = ((60, 700), (700, 18_000))
-PREFIXES = {"experiment": "", "compare": "", "sensitivity": "decision."}
+PREFIXES = {"experiment": "", "compare": "", "repeats": "evaluation.", "sensitivity": "decision."}
 STUDIES: dict[str, dict[str, Any]] = {
     "`classify`": {},
     "Counts": {"path": "counts.h5"},
@@ -62,7 +62,14 @@ def write_inputs(samples: int, genes: int, folder: Path) -> None:
 
 
 def seconds_of(changes: dict[str, Any], device: str, folder: Path) -> str:
-    settings = {"path": "cohort.h5", "experiment": "classify", "label": "label", "batch": "none", **changes}
+    settings = {
+        "path": "cohort.h5",
+        "experiment": "classify",
+        "label": "label",
+        "batch": "none",
+        "repeats": 1,
+        **changes,
+    }
     settings = {name: value for name, value in settings.items() if value is not None}
     call = float(process("-c", CALL.format(settings=settings | {"device": device}), cwd=folder)[2])
     overrides = [f"{PREFIXES.get(name, 'data.')}{name}={value}" for name, value in settings.items()]
@@ -78,4 +85,5 @@ def run(options: Options) -> None:
         for shape, folder in zip(shapes, folders, strict=True):
             write_inputs(*shape, folder)
         for name, changes in STUDIES.items():
-            row(name, *(seconds_of(changes, options.device, folder) for folder in folders))
+            tried = folders[:1] if "compare" in changes else folders  # On the larger, a rival takes minutes.
+            row(name, *(seconds_of(changes, options.device, each) if each in tried else "" for each in folders))

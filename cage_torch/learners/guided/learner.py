@@ -5,7 +5,7 @@ out-of-fold scores that weigh the guides and calibrate the result are honest abo
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -69,7 +69,7 @@ class Guided:
     def batches(self, table: Table, sets: Sequence[TrainingSet]) -> Iterator[Batch]:
         """Sets share a batch if they have as many inner folds, and subsets of one size."""
         table = table if self.use_genes else Table(table.values[:0], table.compute)
-        held = [held_out(each, self.inner_repeats) for each in sets]
+        held = [held_out(each if self.use_genes else _splittable(each), self.inner_repeats) for each in sets]
         growth = [_growth(len(each.samples)) for each in sets]
         classes, most = len(sets[0].outcome.stratum_names), max(len(each.samples) for each in sets)
         each = 8 * min(len(table.values), 10 * POOL * classes) * most + 2**21 * classes
@@ -114,6 +114,12 @@ class Guided:
 
         is_held = compute.tensor(padded([each.T for each in held])[0]).mT & samples.real.unsqueeze(1)
         return assemble(sets, is_held, pooled, by_guide, compute)
+
+
+def _splittable(training: TrainingSet) -> TrainingSet:
+    """A baseline must not stop a study whose own model can learn from one group, so it then splits that group."""
+    is_one_group = (training.groups == training.groups[0]).all()
+    return replace(training, groups=np.arange(len(training.groups))) if is_one_group else training
 
 
 def _growth(samples: int) -> int:
