@@ -96,5 +96,5 @@ def test_cage_fits_no_component_that_only_rounding_made():
 
 def test_a_baseline_does_not_stop_a_study_that_trains_on_one_group():
     cohort = make_synthetic(50, 200, 10, 1.5)
-    study = evaluate(cohort, experiment="averaging", repeats=4, group=np.repeat(list("abc"), [30, 14, 6]))
+    study = evaluate(cohort, "label", experiment="averaging", repeats=4, group=np.repeat(list("abc"), [30, 14, 6]))
     assert study.metrics.query("model == 'technical_only'")["log_loss"].notna().sum() == 4

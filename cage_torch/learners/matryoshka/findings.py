@@ -123,6 +123,8 @@ def _remainder(found: Matryoshka) -> str:
     fit, left = found.remainder_fit, plural(len(found.remainder), "gene")
     if fit is None:
         return f"The search was stopped there, with {left} left."
+    if fit.mnm == 0:
+        return f"The remaining {left} separate the classes too, but by a margin too small to count as a set."
     if fit.proven:
         return f"The minimum number of misclassifications (MNM) of the remaining {left} is {fit.mnm}."
     return f"The MNM of the remaining {left} is between {fit.lower_bound} and {fit.mnm}, and was not proven in time."

@@ -137,6 +137,11 @@ class Survival(Outcome):
 
     def require_enough(self, targets: np.ndarray, groups: np.ndarray, ids: pd.Index) -> None:
         count = len(set(groups[targets["event"]]))
+        if len(set(groups)) < 2 * FEWEST_EVENTS <= targets["event"].sum():
+            raise InputError(
+                f"There are only {len(set(groups))} patients or groups, and it takes events in {2 * FEWEST_EVENTS} to "
+                f"fit and test a model. For sites, use {option('data.cohort')} in place of {option('data.group')}."
+            )
         if count < 2 * FEWEST_EVENTS:
             raise InputError(_too_few(f"events in only {count} of its patients or groups", self.label))
 
