@@ -13,8 +13,6 @@ from cage_torch.learners.learner import Fit
 from cage_torch.learners.linear import LinearPredictor
 from cage_torch.learners.training import Table, TrainingSet
 
-BY_GENE = ("genes", "coef", "fill", "winsor_limit")
-
 
 class Terms(NamedTuple):
     """One guide's mean regression for each contrast."""
@@ -58,9 +56,9 @@ def assemble(
     fields |= trust.link.fields
 
     unconverged = torch.stack([each.unconverged for each in guides]).sum(0)
-    fits = []
+    fits, by_gene = [], LinearPredictor.ragged
     for number, (size, failed) in enumerate(torch.stack([listed, unconverged], 1).tolist()):
-        own = {name: each[number, :, :size] if name in BY_GENE else each[number] for name, each in fields.items()}
+        own = {name: each[number, :, :size] if name in by_gene else each[number] for name, each in fields.items()}
         shares = dict(zip(by_guide, trust.shares[number], strict=True))
         fits.append(Fit(LinearPredictor(trust.link.name, **own), unconverged=failed, extras={"guides": shares}))
     return fits, inner
