@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 import torch
 from sklearn.base import BaseEstimator
-from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 from torch import Tensor
 
@@ -15,25 +14,20 @@ from cage_torch.cohort.cohort import Cohort
 from cage_torch.device import Compute
 from cage_torch.errors import InputError, some
 
+PLAIN = {np.dtype(name) for name in ("f4", "f8", "i4", "i8")}
+
 
 def validated(estimator: BaseEstimator, X: Any, compute: Compute, *, reset: bool) -> Tensor:
     """Check `X` as scikit-learn does, and return it on the device. NaN marks a missing value."""
     if isinstance(X, Cohort):
         raise InputError("X must be a matrix, not a Cohort. Pass its `.to_frame()`.")
-    if isinstance(X, Tensor) and X.ndim == 2 and X.numel():
+    # scikit-learn inspects a DataFrame column by column, which at 20,000 genes outlasts the fit.
+    if _is_plain(X):
         validate_data(estimator, X, reset=reset, skip_check_array=True)
         matrix = as_tensor(X, compute, "X")
-        if matrix.isinf().any():
+        if not matrix.nansum().isfinite() and matrix.isinf().any():
             raise InputError("Input X contains infinity.")
         return matrix
-    if (
-        isinstance(X, pd.DataFrame)
-        and X.size
-        and set(X.dtypes) <= {np.dtype(name) for name in ("f4", "f8", "i4", "i8")}
-    ):
-        # scikit-learn inspects a DataFrame column by column, which at 20,000 genes outlasts the fit.
-        validate_data(estimator, X, reset=reset, skip_check_array=True)
-        return as_tensor(check_array(X.to_numpy(), ensure_all_finite="allow-nan"), compute, "X")
     try:
         array = validate_data(
             estimator,
@@ -52,6 +46,15 @@ def validated(estimator: BaseEstimator, X: Any, compute: Compute, *, reset: bool
             ) from None
         raise InputError(str(error)) from None
     return as_tensor(array, compute, "X")
+
+
+def _is_plain(X: Any) -> bool:
+    """Whether it is a matrix of real numbers as it stands."""
+    if isinstance(X, pd.DataFrame):
+        return X.size > 0 and set(X.dtypes) <= PLAIN
+    if type(X) is np.ndarray:
+        return X.ndim == 2 and X.size > 0 and X.dtype in PLAIN
+    return isinstance(X, Tensor) and X.ndim == 2 and X.numel() > 0
 
 
 def compute_after_fit(device: str) -> Compute:

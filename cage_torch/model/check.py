@@ -6,14 +6,15 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+import torch
 from torch import Tensor
 
 from cage_torch.errors import some
 from cage_torch.model.finding import Finding
 from cage_torch.model.handling import Handling
 from cage_torch.model.identity import Identity
-from cage_torch.model.landmarks import Landmarks, are_whole, standardised
-from cage_torch.model.scale import Scale
+from cage_torch.model.landmarks import Landmarks, Standard, are_whole, standardised
+from cage_torch.model.scale import Scale, absent_genes
 from cage_torch.model.shift import Shift, plates
 from cage_torch.model.transform import Transform
 
@@ -65,21 +66,25 @@ class Inspection:
 
     @cached_property
     def _measured(self) -> np.ndarray:
-        return self.raw.numpy()[:, self._columns]
+        return self.raw.index_select(1, self.landmarks.genes).numpy()
+
+    @cached_property
+    def _transformed(self) -> np.ndarray:
+        return self._measured if self.values is self.raw else self.values.index_select(1, self.landmarks.genes).numpy()
 
     @cached_property
     def _present(self) -> np.ndarray:
-        return ~np.isnan(self._measured).all(0)
+        return ~absent_genes(torch.from_numpy(self._measured)).numpy()
 
     @cached_property
-    def _standard(self) -> np.ndarray:
-        return standardised(self.values, self.scale, self._columns)
+    def _standard(self) -> Standard:
+        return standardised(self._transformed, self.scale, self._columns)
 
     @cached_property
     def _identity(self) -> Identity:
         measured = self._columns[self._present]
         return Identity(
-            values=self.values.numpy()[:, self._columns].astype(float),
+            values=self._transformed,
             present=self._present,
             centre=self.scale.centre.numpy()[measured],
             sd=self.scale.sd.numpy()[measured],
@@ -89,7 +94,7 @@ class Inspection:
 
     @cached_property
     def shift(self) -> Shift:
-        return Shift.of(self._standard, self._present, self.landmarks)
+        return Shift.of(self._standard.sums(), self._present, self.landmarks)
 
     @property
     def _is_one_stratum(self) -> bool:
@@ -127,10 +132,12 @@ class Inspection:
 
     def zeros(self, least_weight: float) -> Finding | None:
         """Genes that are 0 in every sample, as they hardly ever were in training."""
+        if (np.abs(self._measured[0]) > 0).all():
+            return None
         marks, count = self.landmarks, len(self.raw)
         sizes, zeros = marks.sizes.numpy()[:, None], marks.zeros.numpy()
         by_chance = ((zeros * sizes + 0.5) / (sizes + 1)).max(0) ** count
-        far = (zeros.max(0) == 0) & (standardised(self.values[:1], self.scale, self._columns)[0] < -4)
+        far = (zeros.max(0) == 0) & (self._standard.filled[0] < -4)
         zeroed = self._present & ~np.nan_to_num(self._measured).any(0) & ((by_chance < 1e-3) | far)
         weights = marks.weights.numpy() * zeroed
         if weights.sum() < least_weight or count * np.count_nonzero(weights) < 2:

@@ -6,6 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from cage_torch.quantiles import low_medians
+
 CAPPED_SHARE = 0.1
 REFERENCE_GENES = 2000  # the brightest that are present give a sample's size factor
 
@@ -42,10 +44,10 @@ class Reference:
 
     @classmethod
     def of(cls, counts: Tensor, genes: Tensor | None = None) -> "Reference":
-        """From the training samples' [samples, genes]."""
+        """From the training samples' [samples, genes], on the CPU."""
         genes = torch.arange(counts.shape[1]) if genes is None else genes
         per_million = counts[:, genes] * (1e6 / capped_total(counts).clamp(min=1e-9)).to(counts.dtype).unsqueeze(1)
-        return cls(genes, per_million.nanmedian(0).values.nan_to_num(0))
+        return cls(genes, torch.from_numpy(low_medians(per_million.numpy().T)).nan_to_num(0))
 
     def depth(self, counts: Tensor) -> Tensor:
         """[samples], by the median ratio to the reference among the genes that a sample has."""

@@ -30,7 +30,10 @@ class Identity:
 
     @cached_property
     def _levels(self) -> np.ndarray:
-        return np.nanmean(self.values[:, self.present], 0)
+        levels = self.values.mean(0, dtype=float)
+        gapped = np.isnan(levels) & self.present
+        levels[gapped] = np.nanmean(self.values[:, gapped], 0, dtype=float)
+        return levels[self.present]
 
     @cached_property
     def _correlation(self) -> float:
@@ -52,7 +55,7 @@ class Identity:
         if len(self.centre) < FEWEST_LEVELS:
             return False
         return _are_distinct(self.centre, self.sd) and _are_distinct(
-            self._levels, np.nanstd(self.values[:, self.present], 0)
+            self._levels, np.nanstd(self.values[:, self.present], 0, dtype=float)
         )
 
     @cached_property
@@ -62,11 +65,11 @@ class Identity:
     @cached_property
     def _standard(self) -> np.ndarray:
         """[samples, varying genes], by the new cohort's own means and SDs."""
-        values = self.values[:, self._varying]
+        values = self.values[:, self._varying].astype(float)
         return np.nan_to_num((values - np.nanmean(values, 0)) / np.nanstd(values, 0))
 
     def reversed(self) -> Finding | None:
-        if not (self._both_have_levels and self._correlation < REVERSED and self._is_clear(-self._correlation)):
+        if not (self._correlation < REVERSED and self._is_clear(-self._correlation) and self._both_have_levels):
             return None
         return Finding(
             "The new values run the other way, as qPCR's Ct does beside expression: genes that were high in training "
@@ -86,12 +89,14 @@ class Identity:
 
     def correlation_lost(self) -> Finding | None:
         """A batch of one class lacks the correlation that the classes cause, but its levels vouch for it."""
+        by_chance = AXES / len(self.present)
+        if len(self.values) < FEWEST_FOR_AXES or self.landmarks.on_axes < 10 * by_chance or self._levels_agree:
+            return None
         varying = self._varying
-        by_chance = AXES / len(varying)
-        if len(self.values) < FEWEST_FOR_AXES or varying.mean() < 0.5 or self.landmarks.on_axes < 10 * by_chance:
+        if varying.mean() < 0.5:
             return None
         share = share_on_axes(self._standard, self.landmarks.axes.numpy()[:, varying])
-        if share < 1.6 * by_chance * varying.mean() and not self._levels_agree:
+        if share < 1.6 * by_chance * varying.mean():
             return _scrambled("Genes that rose and fell together in training are unrelated here")
         return None
 
@@ -131,6 +136,8 @@ def _are_distinct(levels: np.ndarray, sd: np.ndarray) -> bool:
 
 
 def _correlation(first: np.ndarray, second: np.ndarray) -> float:
-    if len(first) < FEWEST_LEVELS or first.std() * second.std() == 0:
+    if len(first) < FEWEST_LEVELS:
         return 0.0
-    return float(np.corrcoef(first, second)[0, 1])
+    first, second = first - first.mean(dtype=float), second - second.mean(dtype=float)
+    spread = np.sqrt((first @ first) * (second @ second))
+    return float(first @ second / spread) if spread else 0.0

@@ -1,6 +1,7 @@
 """How training samples of each stratum lie on some genes, so that a new cohort can be judged as a whole."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -14,6 +15,7 @@ MODEL_GENES = 600  # those that weigh most
 OTHER_GENES = 400
 FURTHEST = 5.0  # standard deviations, at which values are clipped
 AXES = 3
+SPARE_AXES, AXIS_ROUNDS = 5, 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,14 +51,14 @@ class Landmarks:
         genes = np.union1d(weightiest, np.random.default_rng(0).permutation(varying)[:OTHER_GENES])
         weights = effect[genes] / effect[genes].sum()
 
-        standard = np.nan_to_num(standardised(values, scale, genes))
+        standard = standardised(values.numpy().take(genes, 1), scale, genes).filled.astype(float)
         averaging = (strata == np.arange(len(present))[:, None]) / sizes[:, None]
         means = averaging @ standard
         # Scaled to be as far from the means as a new sample would be.
         residuals = (standard - means[strata]) * np.sqrt(len(strata) / (len(strata) - len(present)))
         products = (residuals * weights) @ residuals.T
         distances = products.diagonal()
-        measured = raw.numpy()[:, genes]
+        measured = raw.numpy().take(genes, 1)
         return cls(
             genes=torch.from_numpy(genes),
             weights=torch.from_numpy(weights),
@@ -73,10 +75,37 @@ class Landmarks:
         )
 
 
-def standardised(values: Tensor, scale: Scale, genes: np.ndarray) -> np.ndarray:
-    """Float64 [samples, genes] of these columns of the transformed values."""
-    centre, sd = scale.centre.numpy()[genes], scale.sd.numpy()[genes]
-    return ((values.numpy()[:, genes].astype(float) - centre) / sd).clip(-FURTHEST, FURTHEST)
+class Sums(NamedTuple):
+    """Of some samples' standardised values."""
+
+    total: np.ndarray  # [genes]
+    heard: np.ndarray  # [genes], how many of them have a value
+    samples: int
+
+
+class Standard(NamedTuple):
+    """[samples, genes] in training SDs from the training mean."""
+
+    filled: np.ndarray  # with zero for what is missing
+    gaps: np.ndarray | None  # where that is, if anywhere
+
+    def sums(self, group: np.ndarray | None = None) -> Sums:
+        """Over the samples in this mask, or all."""
+        group = np.ones(len(self.filled), bool) if group is None else group
+        samples = np.count_nonzero(group)
+        lacking = np.zeros(self.filled.shape[1], int) if self.gaps is None else self.gaps[group].sum(0)
+        return Sums((group.astype(self.filled.dtype) @ self.filled).astype(float), samples - lacking, int(samples))
+
+
+def standardised(values: np.ndarray, scale: Scale, genes: np.ndarray) -> Standard:
+    """From the transformed [samples, these genes], in their precision."""
+    standard = values - scale.centre.numpy()[genes]
+    standard /= scale.sd.numpy()[genes]
+    gaps = np.isnan(standard.clip(-FURTHEST, FURTHEST, out=standard))
+    if not gaps.any():
+        return Standard(standard, None)
+    standard[gaps] = 0
+    return Standard(standard, gaps)
 
 
 def are_whole(raw: np.ndarray) -> bool:
@@ -96,8 +125,14 @@ def some_rows(values: np.ndarray) -> np.ndarray:
     return values[:: -(-len(values) // SURVEYED_SAMPLES)]
 
 
-def main_axes(standard: np.ndarray) -> np.ndarray:
-    """[axes, genes], with the strongest last."""
+def main_axes(standard: np.ndarray, count: int = AXES) -> np.ndarray:
+    """[axes, genes], with the strongest last. Subspace iteration finds those that stand out, and no others matter."""
     patterns = standard - standard.mean(1, keepdims=True)
-    axes = np.linalg.eigh(patterns @ patterns.T).eigenvectors[:, -AXES:].T @ patterns
+    products = (patterns @ patterns.T).astype(float)
+    products /= max(np.trace(products), 1e-300)
+    basis = np.random.default_rng(0).standard_normal((len(products), count + SPARE_AXES))
+    for _ in range(AXIS_ROUNDS):
+        basis = np.linalg.qr(products @ (products @ (products @ basis))).Q
+    strongest = basis @ np.linalg.eigh(basis.T @ products @ basis).eigenvectors[:, -count:]
+    axes = strongest.T.astype(patterns.dtype) @ patterns
     return axes / np.linalg.norm(axes, axis=1, keepdims=True).clip(1e-9)

@@ -10,6 +10,7 @@ from torch import Tensor
 from cage_torch.cohort.cohort import Cohort
 from cage_torch.cohort.frames import flat_ids
 from cage_torch.errors import InputError, folded, some
+from cage_torch.model.scale import absent_genes
 from cage_torch.model.transform import FEWEST_GENES, Transform
 from cage_torch.naming import option
 
@@ -86,7 +87,9 @@ def in_model_order(
 
 def require_most_values(values: np.ndarray, ids: pd.Index, usual_gaps: float, remedy: str, absent: int = 0) -> None:
     """Stop on samples that have far fewer values than any training sample. `absent` genes do not count."""
-    gaps = np.array([np.count_nonzero(np.isnan(row)) for row in values]) - absent
+    gaps = np.full(len(values), -absent)
+    for row in torch.from_numpy(values).sum(1).isnan().nonzero().flatten().tolist():
+        gaps[row] += np.count_nonzero(np.isnan(values[row]))
     sparse = gaps / max(1, values.shape[1] - absent) > (1 + usual_gaps) / 2
     if sparse.any():
         raise InputError(
@@ -108,7 +111,7 @@ def require_depth(counts: Tensor, transform: Transform, genes: pd.Index, ids: pd
 
 
 def _require_many_genes(counts: Tensor) -> None:
-    present, genes = int((~counts.isnan()).any(0).sum()), counts.shape[1]
+    present, genes = int((~absent_genes(counts)).sum()), counts.shape[1]
     if present < min(genes, FEWEST_GENES):
         raise InputError(
             f"The new data has {present} of the {genes:,} training genes, too few to tell how deeply a sample was "

@@ -12,6 +12,7 @@ from cage_torch.errors import some
 from cage_torch.model.finding import Finding
 from cage_torch.model.handling import Handling
 from cage_torch.model.transform import FEWEST_GENES, Transform
+from cage_torch.quantiles import low_medians
 
 SURVEYED_SAMPLES = 250
 SURVEYED_GENES = 2000
@@ -34,21 +35,21 @@ class Scale:
         """Learn from [samples, genes] on the CPU, before and after the transform."""
         magnitude = _magnitude(raw, transform).nan_to_num(0)
         centre, gaps = values.mean(0), 0.0
+        known, heard = values - centre, np.full(len(centre), len(values))
         if centre.isnan().any():
-            centre = values.nanmean(0)
-            gaps = float(values[:, ~centre.isnan()].isnan().float().mean(1).max())
-        deviations = values - centre
-        known = deviations.nan_to_num(0).numpy()
-        heard = (len(values) - np.isnan(values.numpy()).sum(0)).clip(1).astype(known.dtype)
-        sd = torch.from_numpy(np.einsum("sg,sg->g", known, known) / heard).sqrt_()
-        distance = _distance(deviations, torch.zeros_like(centre), sd).nan_to_num(0)
+            centre, missing = values.nanmean(0), values.isnan()
+            gaps = float(missing[:, ~centre.isnan()].float().mean(1).max())
+            known, heard = (values - centre).nan_to_num_(0), (heard - missing.numpy().sum(0)).clip(1)
+        squares = np.einsum("sg,sg->g", known.numpy(), known.numpy())
+        sd = torch.from_numpy(squares / heard.astype(squares.dtype)).sqrt_()
+        distance = _distance(values, centre, sd).nan_to_num(0)
         return cls(centre, sd, float(magnitude.min()), float(magnitude.max()), float(distance.max()), gaps)
 
     def finding(
         self, raw: Tensor, values: Tensor, transform: Transform, ids: pd.Index, handling: Handling
     ) -> Finding | None:
         """Samples that, each judged alone, are plainly on another scale."""
-        sd = torch.where(raw.isnan().all(0), 0, self.sd) if raw.sum().isnan() else self.sd
+        sd = torch.where(absent_genes(raw), 0, self.sd)
         genes = int((sd > 0).sum())
         odd = _distance(values, self.centre, sd) > max(DISTANCE + 10 / max(genes, 1), 1.5 * self.most_distance)
         are_typical = genes >= min(TYPICAL_GENES, int((self.sd > 0).sum()) / 2)
@@ -80,13 +81,22 @@ def surveyed(expression: Tensor, samples: np.ndarray, strata: np.ndarray) -> tup
     return torch.index_select(expression, 0, rows, out=raw).cpu(), strata[chosen]
 
 
+def absent_genes(values: Tensor) -> Tensor:
+    """Which of [samples, genes] have no value at all. Only those that the first sample lacks are read further."""
+    absent = values[0].isnan()
+    absent[absent.clone()] = values[:, absent].isnan().all(0)
+    return absent
+
+
 def _magnitude(raw: Tensor, transform: Transform) -> Tensor:
     """Each sample's root mean square. For counts, whose depth is free, its coefficient of variation."""
-    power, mean = torch.linalg.vector_norm(raw, dim=1).square_() / raw.shape[1], raw.mean(1)
-    if mean.isnan().any():
-        power, mean = raw.square().nanmean(1), raw.nanmean(1)
+    power = torch.linalg.vector_norm(raw, dim=1).square_() / raw.shape[1]
+    has_gaps = bool(power.isnan().any())
+    if has_gaps:
+        power = raw.square().nanmean(1)
     if transform.kind != "counts":
         return power.sqrt()
+    mean = raw.nanmean(1) if has_gaps else raw.mean(1)
     return (power / mean.square() - 1).clamp(min=0).sqrt()
 
 
@@ -96,4 +106,5 @@ def _distance(values: Tensor, centre: Tensor, sd: Tensor) -> Tensor:
     if len(varying) == 0:
         return values.new_zeros(len(values))
     varying = varying[:: -(-len(varying) // SURVEYED_GENES)]
-    return values.index_select(1, varying).sub_(centre[varying]).abs_().div_(sd[varying]).nanmedian(1).values
+    distances = values.index_select(1, varying).sub_(centre[varying]).abs_().div_(sd[varying])
+    return torch.from_numpy(low_medians(distances.numpy()))

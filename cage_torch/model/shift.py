@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cage_torch.model.landmarks import Landmarks, main_axes, some_rows
+from cage_torch.model.landmarks import Landmarks, Standard, Sums, main_axes, some_rows
 
 LEVEL_ERRORS = 5.0  # standard errors of the mean over genes
 PATTERN_OVERLAPS = 6.0
@@ -25,11 +25,11 @@ class Shift(NamedTuple):
     excess: float  # its weighted mean square, over what chance gives on average
 
     @classmethod
-    def of(cls, standard: np.ndarray, present: np.ndarray, marks: Landmarks, *, picked: bool = False) -> "Shift":
-        """From standardised [samples, landmark genes], which may have been `picked` by their values."""
+    def of(cls, sums: Sums, present: np.ndarray, marks: Landmarks, *, picked: bool = False) -> "Shift":
+        """From the landmark genes of samples that may have been `picked` by their values."""
         means, sizes, usable = marks.means.numpy(), marks.sizes.numpy(), present.copy()
-        heard = np.isfinite(standard).sum(0).clip(1)
-        mean = np.nansum(standard, 0) / heard
+        heard = np.maximum(sums.heard, 1)
+        mean = sums.total / heard
         # One wild gene says nothing about the cohort.
         outside = np.maximum(mean - means.max(0), means.min(0) - mean)
         usable[outside.argmax()] &= outside.max() < 1
@@ -46,12 +46,12 @@ class Shift(NamedTuple):
 
         level = residual.sum() / usable.sum()
         level_sd = np.sqrt(marks.level_sd**2 + 1 / usable.sum() - 1 / len(usable))
-        between_strata = np.average(means.mean(1) ** 2, weights=sizes)
+        between_strata = means.mean(1) ** 2 @ sizes / trained
         within_sd = np.sqrt(max(level_sd**2 - between_strata, 0))
         if abs(level) < max(LEVEL_ERRORS * level_sd * np.sqrt(variance), GROUP_LEVEL_SDS * within_sd * picked):
             level = 0.0
         square, by_chance = weights @ residual**2, variance * marks.distance
-        one_outlier = 1.5 * (marks.most_distance - marks.distance) / len(standard) ** 2
+        one_outlier = 1.5 * (marks.most_distance - marks.distance) / sums.samples**2
         overlap = max(marks.overlap, marks.distance * np.linalg.norm(weights))
         margin = PATTERN_OVERLAPS * variance * overlap + GROUP_OVERLAPS * marks.overlap * picked
         pattern = np.sqrt(square - by_chance) if square > 1.2 * by_chance + margin + one_outlier else 0.0
@@ -62,27 +62,28 @@ class Shift(NamedTuple):
         return max(abs(self.level), self.pattern)
 
 
-def plates(standard: np.ndarray, present: np.ndarray, marks: Landmarks) -> Iterator[tuple[np.ndarray, Shift]]:
+def plates(standard: Standard, present: np.ndarray, marks: Landmarks) -> Iterator[tuple[np.ndarray, Shift]]:
     """Masks of the samples that have a shift which the others lack, each with that shift."""
-    if len(standard) < 2 * FEWEST_IN_GROUP:
+    if len(standard.filled) < 2 * FEWEST_IN_GROUP:
         return
-    for group in _groups_apart(standard, marks):
-        shift = Shift.of(standard[group], present, marks, picked=True)
-        others = Shift.of(standard[~group], present, marks).residual
+    for group in _groups_apart(standard.filled, marks):
+        shift = Shift.of(standard.sums(group), present, marks, picked=True)
+        if not shift.size:
+            continue
+        others = Shift.of(standard.sums(~group), present, marks).residual
         own_level = shift.level and others[present].mean() / shift.level < MOST_SHARED
         own_pattern = shift.pattern and others @ shift.residual < MOST_SHARED * (shift.residual @ shift.residual)
         if own_level or own_pattern:
             yield group, shift
 
 
-def _groups_apart(standard: np.ndarray, marks: Landmarks) -> Iterator[np.ndarray]:
+def _groups_apart(filled: np.ndarray, marks: Landmarks) -> Iterator[np.ndarray]:
     """Either side of the best cut, by the samples' level and by their main pattern other than the strata."""
-    filled, means = np.nan_to_num(standard), marks.means.numpy()
-    weights = marks.weights.numpy()
+    means, weights = (each.numpy().astype(filled.dtype) for each in (marks.means, marks.weights))
     nearest = (means**2 @ weights - 2 * filled @ (means * weights).T).argmin(1)
     residuals = filled - means[nearest]
     residuals -= residuals.mean(0)
-    for position in (residuals.mean(1), residuals @ main_axes(some_rows(residuals))[-1]):
+    for position in (residuals.mean(1), residuals @ main_axes(some_rows(residuals), 1)[0]):
         upper = _upper_group(position)
         if min(upper.sum(), (~upper).sum()) >= FEWEST_IN_GROUP:
             yield from sorted((upper, ~upper), key=np.count_nonzero)
@@ -90,7 +91,7 @@ def _groups_apart(standard: np.ndarray, marks: Landmarks) -> Iterator[np.ndarray
 
 def _upper_group(position: np.ndarray) -> np.ndarray:
     """Those above the cut that leaves the least variance within its two sides."""
-    ordered, below = np.sort(position), np.arange(1, len(position))
+    ordered, below = np.sort(position).astype(float), np.arange(1, len(position))
     between = np.cumsum(ordered - ordered.mean())[:-1] ** 2 / (below * below[::-1])
     return position > ordered[between.argmax()]
 

@@ -12,6 +12,7 @@ from cage_torch.device import Compute
 from cage_torch.errors import InputError, pick
 from cage_torch.model.depth import Reference, capped_total, plain_total
 from cage_torch.naming import option
+from cage_torch.quantiles import quantiles
 
 KINDS = ("auto", "none", "log2", "asinh", "counts")
 DEPTHS = ("total", "capped", "reference")
@@ -37,7 +38,7 @@ class Survey(NamedTuple):
 
 
 def survey(expression: Tensor, compute: Compute) -> Survey:
-    """Describe each row of [samples, genes]."""
+    """Describe each row of [samples, genes], which are on the CPU."""
     genes = expression.shape[1]
 
     # Quantiles need a sort, so a few genes stand in. They are drawn at random: a stride may hit a pattern.
@@ -45,26 +46,21 @@ def survey(expression: Tensor, compute: Compute) -> Survey:
 
     def work(part: slice) -> Tensor:
         values = expression[part]
-        present, filled = values.new_full((len(values),), genes), values
-        if values.sum().isnan():
+        present, filled, total = values.new_full((len(values),), genes), values, values.sum(1)
+        if total.isnan().any():
             present, filled = present - values.isnan().count_nonzero(1), values.nan_to_num(0)
-        nonzero = torch.linalg.vector_norm(filled, 0, 1)
-        whole = 1 - torch.linalg.vector_norm(filled.frac(), 0, 1) / nonzero
-        # Selecting the cap is slow, and only counts need it. On a GPU, asking would mean waiting.
-        uncounted = values.is_cpu and bool((whole < LEAST_WHOLE).all())
-        facts = [
-            filled.amin(1),
-            filled.amax(1),
-            filled.sum(1) if uncounted else capped_total(values).to(values.dtype),
-            *values[:, few].abs().nanquantile(values.new_tensor([0.5, 0.75]), 1),
-            1 - nonzero / present,
-            whole,
-        ]
+            total = filled.sum(1)
+        nonzero = filled.sign().abs_().sum(1)  # several times faster than counting
+        whole = 1 - filled.frac().abs_().ceil_().sum(1) / nonzero
+        # Selecting the cap is slow, and only counts need it.
+        depth = total if (whole < LEAST_WHOLE).all() else capped_total(values).to(values.dtype)
+        typical, upper = torch.from_numpy(quantiles(values.index_select(1, few).abs_().numpy(), 0.5, 0.75))
+        facts = [filled.amin(1), filled.amax(1), depth, typical, upper, 1 - nonzero / present, whole]
         return torch.stack(facts).nan_to_num(0)
 
-    low, peak, depth, typical, upper, zeros, whole = (
-        torch.cat(compute.in_chunks(work, len(expression), 8 * genes), 1).cpu().numpy()
-    )
+    low, peak, depth, typical, upper, zeros, whole = torch.cat(
+        compute.host.in_chunks(work, len(expression), 8 * genes), 1
+    ).numpy()
     return Survey(low=low, peak=peak, depth=depth, typical=typical, upper=upper, zeros=zeros, whole=whole, genes=genes)
 
 

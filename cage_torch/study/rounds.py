@@ -74,8 +74,11 @@ class Fitter:
             sets = [split.training_set(dataset, covariates) for split in some]
             sets = [replace(each, samples=each.samples + table.first_column(n)) for n, each in enumerate(sets)]
             own = replace(table, compute=self.compute.shared_by(workers)) if workers > 1 else table
-            with full_precision(self.compute.device):
-                fits = contender.learner.fit(own, sets)
+            if self._is_fitted(contender, some):
+                fits = [self._whole_fits[contender]]
+            else:
+                with full_precision(self.compute.device):
+                    fits = contender.learner.fit(own, sets)
             if some[-1].seed == self.whole.seed:
                 self._whole_fits[contender] = fits[-1]
                 if adds_whole:
@@ -87,6 +90,11 @@ class Fitter:
 
         tasks = ((tables.shared() if kind is None else tables.of(some, kind), some) for kind, some in planned)
         return filter(None, in_threads(fit, tasks, workers))
+
+    def _is_fitted(self, contender: Contender, splits: Sequence[Split]) -> bool:
+        """Whether these are just the whole cohort, whose fit is kept. A fit may hold values of its own table."""
+        is_whole = [split.seed for split in splits] == [self.whole.seed]
+        return is_whole and contender in self._whole_fits and not self.tables.differ_by_split
 
     def _workers(self, contender: Contender) -> int:
         """How many rounds are fitted side by side. Large tables keep every core busy as it is."""

@@ -22,7 +22,7 @@ class Tables:
 
     def __init__(self, dataset: Dataset, whole: Split, handling: Handling, compute: Compute) -> None:
         self.dataset, self.whole, self.handling, self.compute = dataset, whole, handling, compute
-        self.survey = survey(dataset.cohort.expression, self.compute.host)
+        self.survey = survey(dataset.cohort.expression, self.compute)
         self.transform = self.transform_of(whole)
         self._shared: dict[Transform, Table] = {}
 

@@ -11,7 +11,7 @@ from cage_torch.learners.guided.pooled import Pooled
 from cage_torch.learners.inner_fits import InnerFits
 from cage_torch.learners.learner import Fit
 from cage_torch.learners.linear import LinearPredictor
-from cage_torch.learners.training import Table, TrainingSet
+from cage_torch.learners.training import TrainingSet
 
 
 class Terms(NamedTuple):
@@ -31,7 +31,7 @@ def assemble(
     `held` is [sets, folds, samples]. The host waits once, for the number of genes that each model lists.
     """
     family, guides, folds = sets[0].outcome.family(), list(by_guide.values()), held.shape[1]
-    standard = Table(pooled.standard.flatten(0, 1), compute)
+    standard = pooled.table(compute)
 
     def by_fold(by_contrast: Tensor) -> Tensor:
         return by_contrast.unflatten(1, (folds, -1))

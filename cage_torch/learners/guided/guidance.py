@@ -1,6 +1,6 @@
-"""Which genes a training set favours: screen by a t statistic, then weigh them jointly by ridge regression.
+"""Which genes a training set favours: each guide's pool, screened by a t statistic.
 
-All of it is closed-form float64, so that every device arrives at the same subsets.
+It is closed-form float64, so that every device arrives at the same pools.
 """
 
 from collections.abc import Sequence
@@ -10,8 +10,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from cage_torch.device import Compute
-from cage_torch.engine.algebra import combine, dot, lower_gram, solve_positive
+from cage_torch.engine.algebra import dot
 from cage_torch.engine.moments import centre_, inverse_of
 from cage_torch.engine.selecting import largest
 from cage_torch.learners.guided.contrasts import Contrasts
@@ -19,8 +18,6 @@ from cage_torch.learners.samples import Samples, of_samples
 from cage_torch.learners.training import Table
 
 POOL = 1000
-RIDGE = 0.7  # relative to the kernel's mean diagonal
-REWEIGHTING = 1.5
 NO_SIGNAL = 1e-9  # a t statistic under this is zero but for rounding
 
 
@@ -102,70 +99,3 @@ def _lines(table: Table, samples: Samples, contrasts: Contrasts, limit: float) -
 
     table.compute.in_chunks(work, len(table.values), sets * (12 * samples.width + 40 * count))
     return gap, within, sd
-
-
-def draw(
-    guide: Guide,
-    standard: Tensor,
-    covariates: int,
-    contrasts: Contrasts,
-    pools: Pool,
-    uniforms: Tensor,
-    compute: Compute,
-) -> Tensor:
-    """Genes for each contrast, one for each of `uniforms`, [sets, contrasts, draws].
-
-    `standard` is [sets, features, samples], and its last features are so many covariates.
-    """
-    sets, count, pool_size = pools.genes.shape
-    features, device = standard.shape[1], standard.device
-    first_row = (torch.arange(sets * count, device=device) // count * features).unsqueeze(1)
-    learned_from, spaced = contrasts.learned_from(), uniforms.flatten(0, 1)
-
-    def with_covariates(places: Tensor, rows: int) -> Tensor:
-        clinical = torch.arange(rows - covariates, rows, device=device)
-        return torch.cat([places, clinical.expand(len(places), -1)], 1)
-
-    def work(part: slice) -> Tensor:
-        pool, prior = (each.flatten(0, 1)[part] for each in pools)
-        samples, fitted, target = (each[part] for each in learned_from)
-        share = fitted / fitted.sum(1, keepdim=True)
-        target = (target - dot(target, share)) * fitted
-        values = of_samples(_rows(standard, with_covariates(pool, features) + first_row[part]), samples).double()
-        values = values.sub_(combine(share, values.mT).unsqueeze(2)).mul_(fitted.unsqueeze(1))
-        weight = _ridge(values, prior, target).abs_()
-        for _ in range(guide.rounds):
-            kept = largest(weight, max(min(guide.pool // 4, pool.shape[1]), pool.shape[1] // 2))
-            rows = values.shape[1]
-            values = _rows(values, with_covariates(kept, rows) + rows * torch.arange(len(pool), device=device)[:, None])
-            pool, weight = pool.gather(1, kept), _ridge(values, weight.gather(1, kept) ** REWEIGHTING, target).abs_()
-        steps = (weight**guide.power).cumsum(1)
-        places = torch.searchsorted(steps, spaced[part] * steps[:, -1:], right=True)
-        return pool.gather(1, places.clamp_(max=pool.shape[1] - 1))
-
-    return torch.cat(compute.in_chunks(work, sets * count, 16 * pool_size * standard.shape[2])).view(uniforms.shape)
-
-
-def _rows(values: Tensor, rows: Tensor) -> Tensor:
-    """Of [batch, rows, samples], with the rows numbered through the whole batch."""
-    return values.flatten(0, 1).index_select(0, rows.flatten()).unflatten(0, rows.shape)
-
-
-def _ridge(values: Tensor, prior: Tensor, target: Tensor) -> Tensor:
-    """The genes' coefficients under these prior variances. Any further rows of `values` are covariates.
-
-    The genes' variances are scaled to sum to one, and each covariate gets as much as all of them, so
-    genes are credited only with what the covariates do not explain.
-    """
-    genes = prior.shape[1]
-    prior = prior / prior.sum(1, keepdim=True).clamp(min=1e-300)
-    root = torch.nn.functional.pad(prior, (0, values.shape[1] - genes), value=1).sqrt()
-    scaled = values * root.unsqueeze(2)
-    wide = scaled.shape[1] > scaled.shape[2]
-    gram = lower_gram(scaled.mT if wide else scaled)
-    gram.diagonal(dim1=1, dim2=2).add_(RIDGE)
-    if wide:
-        coef = solve_positive(gram, target.unsqueeze(2)).mT @ scaled.mT
-    else:
-        coef = solve_positive(gram, (target.unsqueeze(1) @ scaled.mT).mT).mT
-    return (coef.squeeze(1) * root)[:, :genes]

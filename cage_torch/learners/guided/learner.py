@@ -22,7 +22,8 @@ from cage_torch.folds import Stream, generator
 from cage_torch.grouping import alike, padded
 from cage_torch.learners.guided.assembly import Terms, assemble
 from cage_torch.learners.guided.contrasts import contrasts_of, held_out
-from cage_torch.learners.guided.guidance import POOL, Guide, Pool, draw, screen
+from cage_torch.learners.guided.drawing import draw
+from cage_torch.learners.guided.guidance import POOL, Guide, Pool, screen
 from cage_torch.learners.guided.pooled import Pooled, pool_genes
 from cage_torch.learners.guided.whole import MOST_SAMPLES, fit_whole, whole_pool
 from cage_torch.learners.inner_fits import InnerFits
@@ -103,7 +104,7 @@ class Guided:
         for guide, pool in zip(guides, pools, strict=False):
             draws = self.n_candidates * guide.size * growth
             uniforms = compute.tensor(np.stack([_spaced(rng, shape[1], draws) for rng in generators]))
-            drawn = draw(guide, pooled.standard, len(pooled.covariates), contrasts, pool, uniforms, compute)
+            drawn = draw(guide, pooled, contrasts, pool, uniforms, compute)
             subsets = drawn.unflatten(2, (self.n_candidates, -1))
             by_guide[guide.name] = _regress(guide, subsets, pooled, for_engine, family.loss, compute)
         if len(pooled.covariates):
@@ -141,9 +142,9 @@ def _regress(
     compute: Compute,
 ) -> Terms:
     """Fit each contrast on its subsets, [sets, contrasts, candidates, size], and on the covariates."""
-    subsets, standard = pooled.with_covariates(genes), Table(pooled.standard.flatten(0, 1), compute)
+    subsets = pooled.with_covariates(genes)
     penalty = np.repeat([guide.l2, COVARIATES_ALONE.l2], [genes.shape[3], subsets.shape[3] - genes.shape[3]])
-    problems = problems_of(standard, contrasts, pooled.rows(subsets).flatten(0, 1), penalty, loss)
+    problems = problems_of(pooled.table(compute), contrasts, pooled.rows(subsets).flatten(0, 1), penalty, loss)
     # A baseline's few small fits take less time than loading the compiled solver would.
     solved = solver.solve(problems, compute, exact=pooled.genes.numel() == 0)
     return Terms(

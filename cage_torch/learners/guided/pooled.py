@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from cage_torch.device import allocate
+from cage_torch.device import Compute, allocate
 from cage_torch.learners.guided.guidance import Pool, standardise_
 from cage_torch.learners.samples import Samples
 from cage_torch.learners.training import Table, TrainingSet, covariates_of
@@ -33,8 +33,12 @@ class Pooled(NamedTuple):
     def with_covariates(self, subsets: Tensor) -> Tensor:
         return torch.cat([subsets, self.covariates.expand(*subsets.shape[:-1], -1)], -1)
 
+    def table(self, compute: Compute) -> Table:
+        """All the sets' features in turn."""
+        return Table(self.standard.flatten(0, 1), compute)
+
     def rows(self, places: Tensor) -> Tensor:
-        """From [sets, ...] places to rows of all the sets' features in turn."""
+        """From [sets, ...] places to rows of that table."""
         sets, features, _ = self.standard.shape
         first = torch.arange(0, sets * features, features, device=places.device)
         return places + first.view(-1, *[1] * (places.ndim - 1))

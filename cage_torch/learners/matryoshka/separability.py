@@ -1,7 +1,6 @@
 """Separating hyperplanes of least L1 norm: minimise Σ|coef| subject to sign·(x·coef + intercept) ≥ 1."""
 
 from contextlib import suppress
-from copy import copy
 from typing import NamedTuple
 
 import numpy as np
@@ -121,12 +120,14 @@ class NarrowSeparator(_Separator):
 
     def solve(self, among: np.ndarray | None = None) -> Hyperplane | None:
         """Separate with these genes only. If they do, the others are dropped for good."""
-        some = copy(self)
+        before, plane = (self.genes, self.directions, self.columns, self.costs, self.basis), None
         if among is not None:
-            some.keep((self.genes[:, None] == among).any(1))
-        plane = some.hyperplane(some.optimum())
-        if plane is not None:
-            vars(self).update(vars(some))
+            self.keep((self.genes[:, None] == among).any(1))
+        try:
+            plane = self.hyperplane(self.optimum())
+        finally:
+            if plane is None:
+                self.genes, self.directions, self.columns, self.costs, self.basis = before
         return plane
 
     def reweight(self, plane: Hyperplane) -> None:
