@@ -1,6 +1,8 @@
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -16,7 +18,9 @@ from cage_torch.learners.guided.learner import Guided
 from cage_torch.learners.learner import Contender, Entry
 from cage_torch.learners.matryoshka.vote import Vote
 from cage_torch.outcomes.classes.metrics import score
+from cage_torch.outcomes.classes.outcome import TWO_CLASSES
 from cage_torch.outcomes.question import Question
+from cage_torch.study import verdict
 from cage_torch.study.dataset import define_dataset
 from cage_torch.study.evaluator import Evaluator
 from cage_torch.study.plan import Plan
@@ -59,6 +63,46 @@ def test_metrics_match_scikit_learn_with_ties_and_weights(seed, classes):
         expected["brier"] = metrics.brier_score_loss(y, scores, **options)
     ours = score(log_proba[None], y, weights[None])
     assert {name: ours[name][0] for name in expected} == pytest.approx(expected)
+
+
+@given(SEEDS, st.integers(2, 40))
+def test_many_models_or_many_weightings_get_each_ones_own_auc(seed, levels):
+    rng = np.random.default_rng(seed)
+    y, weights = rng.permutation(np.arange(20) % 2), rng.random((3, 20))
+    log_proba = log_softmax(rng.normal(size=(levels, 2)), 1)[rng.integers(levels, size=(3, 20))]
+    by_model = [metrics.roc_auc_score(y, each[:, 1]) for each in log_proba]
+    by_weighting = [metrics.roc_auc_score(y, log_proba[0, :, 1], sample_weight=each) for each in weights]
+    assert score(log_proba, y)["auc"] == pytest.approx(by_model)
+    assert score(log_proba[:1], y, weights)["auc"] == pytest.approx(by_weighting)
+
+
+def test_the_model_that_checks_a_validation_cohort_is_the_one_that_is_tested(planted, monkeypatch):
+    (X, y), sizes, fit = planted, [], Averaging.fit
+
+    def counted(self, table, sets):
+        sizes.extend(len(each.samples) for each in sets)
+        return fit(self, table, sets)
+
+    monkeypatch.setattr(Averaging, "fit", counted)
+    options = {"experiment": "averaging", "model": AVERAGING, "repeats": 1, "permutations": 0}
+    study = evaluate(X[:40], y[:40], validation=X[40:], validation_label=y[40:], **options)
+    assert sizes.count(40) == 1
+    said = study.main.rows(study.predictions)["probability_case"]
+    np.testing.assert_allclose(said, study.model.predict(X[40:])["probability_case"], atol=1e-5)
+
+
+@pytest.mark.parametrize(("auc_advantage", "first"), [(0.01, "(AUC"), (-0.01, "(log-loss")])
+def test_a_rivals_sentence_leads_with_the_figure_that_it_rests_on(auc_advantage, first):
+    main, rival = Entry("main", "Main"), Entry("other", "Other")
+    paired = [("auc", auc_advantage, -0.05, 0.05), ("log_loss", 0.1, 0.05, 0.15)]
+    figures = [(each.name, metric, 0.5, 0, 0, 1) for each in (main, rival) for metric in ("auc", "log_loss")]
+    study = SimpleNamespace(
+        main=main,
+        outcome=TWO_CLASSES,
+        comparisons=pd.DataFrame(paired, columns=["metric", "advantage", "low", "high"]).assign(rival="other"),
+        estimates=pd.DataFrame(figures, columns=["model", "metric", "estimate", "sd", "low", "high"]),
+    )
+    assert f"does worse than this model {first}" in verdict._against(study, rival)
 
 
 def test_log_loss_is_not_clipped():

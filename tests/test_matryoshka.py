@@ -12,7 +12,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.svm import SVC
 
 from cage_torch import InputError, matryoshka, minimum_misclassifications
-from cage_torch.learners.matryoshka import discriminants, margins, vertices
+from cage_torch.learners.matryoshka import discriminants, findings, margins, vertices
 from cage_torch.learners.matryoshka.separability import WideSeparator
 
 
@@ -113,6 +113,11 @@ def test_sets_are_disjoint_separate_and_exhaust_the_cohort(minimal, device, rng)
 def test_a_cohort_that_does_not_separate_gives_its_mnm():
     result = matryoshka([[0, 0], [1, 1], [0, 1], [1, 0]], ["a", "a", "b", "b"])
     assert result.sets == [] and result.mnm == 1 and list(result.trace["MNM"]) == [1]
+
+
+def test_genes_that_separate_by_a_hair_are_not_said_to_misclassify():
+    result = matryoshka([[-1.0], [0], [5e-9], [1]], [0, 0, 1, 1])
+    assert result.sets == [] and "by a margin too small" in findings._remainder(result)
 
 
 def test_a_cohort_may_be_used_up():

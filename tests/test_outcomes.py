@@ -120,6 +120,7 @@ def test_an_ambiguous_coding_is_asked_about(name, values):
         (lambda s: s.assign(months=[">60", *s["months"][1:]]), ASKED["survival"], "s0x0000 has '>60'"),
         (lambda s: s.assign(status=np.arange(120) < 3), ASKED["survival"], "too few events"),
         (lambda s: s.assign(status=np.arange(120) < 8), ASKED["survival"], "too few events"),
+        (lambda s: s.assign(site=np.arange(120) % 4), ASKED["survival"] | {"group": "site"}, "only 4 patients or"),
         (lambda s: s, ASKED["survival"] | {"horizons": 1e6}, "before the last follow-up"),
         (lambda s: s, ASKED["survival"] | {"covariates": "months"}, "cannot be a covariate"),
         (lambda s: s, ASKED["survival"] | {"compare": ["averaging"]}, "another kind of outcome"),

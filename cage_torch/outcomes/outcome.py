@@ -87,6 +87,7 @@ class Outcome(ABC):
     chance: ClassVar[float]  # its value when nothing is known
     loss: ClassVar[str]  # the metric by which models are compared
     also_stated: ClassVar[tuple[str, ...]] = ()  # the metrics that a verdict gives besides those two
+    pools_splits: ClassVar[bool] = False  # whether it has a `pooled_score`
     label: str | None  # the column that it came from
 
     @property

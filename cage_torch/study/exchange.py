@@ -77,10 +77,11 @@ class Exchange:
             values = values - means(values, self.block)[:, compute.tensor(self.block)]
         else:
             values = values - values.mean(1, keepdim=True)
-        nuisance = compute.tensor(self.nuisance, values.dtype)
-        values = values - values @ nuisance @ nuisance.mT
+        if self.nuisance.size:
+            nuisance = compute.tensor(self.nuisance, values.dtype)
+            values.addmm_(values @ nuisance, nuisance.mT, alpha=-1)
         lengths = torch.linalg.vector_norm(values, dim=1, keepdim=True)
-        return values * torch.where(lengths > 1e-3, 1 / lengths, 0)
+        return values.mul_(torch.where(lengths > 1e-3, 1 / lengths, 0))
 
 
 def _curves(covariates: pd.DataFrame, most: int) -> list[np.ndarray]:

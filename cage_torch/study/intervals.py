@@ -52,7 +52,7 @@ class Bootstrap:
         self.by_cohort = by_cohort
         self.outcome, self.patients = outcome, np.unique(tested.patient)
         drawn = generator((0,), Stream.BOOTSTRAP).standard_exponential((DRAWS, len(self.patients)))
-        self.weights = np.vstack([np.ones(len(self.patients)), drawn])
+        self.weights = np.asfortranarray(np.vstack([np.ones(len(self.patients)), drawn]))
         self.sizes = outcome.effective_sizes(tested.targets, tested.patient)
         reuse = REUSE * (1 + FEW_PATIENTS / len(self.patients)) if len(set(tested.split)) > 1 else 1.0
         self.inflation = reuse**0.5
@@ -67,19 +67,23 @@ class Bootstrap:
     def resample(self, held_out: HeldOut) -> Resampled:
         scored = []
         for split in held_out.by_split():
-            weights = self.weights[:, self.patients.searchsorted(split.patient)]
             outcome = self.outcome.at(split.cut[0])
-            scored.append(outcome.score(split.predicted[None], split.targets, weights, split.batch))
+            scored.append(outcome.score(split.predicted[None], split.targets, self._weights_of(split), split.batch))
         stacked = {name: np.stack([each[name] for each in scored]) for name in self.outcome.metrics}
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
             overall = {name: np.nanmean(values, 0) for name, values in stacked.items()}
-        weights = self.weights[:, self.patients.searchsorted(held_out.patient)]
-        overall |= self.outcome.pooled_score(held_out.predicted[None], held_out.targets, weights, held_out.batch)
+        if self.outcome.pools_splits:
+            weights = self._weights_of(held_out)
+            overall |= self.outcome.pooled_score(held_out.predicted[None], held_out.targets, weights, held_out.batch)
         return Resampled(
             by_split={name: values[:, 0] for name, values in stacked.items()},
             overall={name: values[0] for name, values in overall.items()},
             by_draw={name: values[1:] for name, values in overall.items()},
         )
+
+    def _weights_of(self, held_out: HeldOut) -> np.ndarray:
+        """[1 + draws, samples], in which each sample's weights lie together."""
+        return self.weights.T[self.patients.searchsorted(held_out.patient)].T
 
     def estimate(self, model: Resampled, name: str, *, constant: bool = False) -> Estimate:
         """One metric. A `constant` model gives everyone one prediction, so it has no mistakes left to show."""

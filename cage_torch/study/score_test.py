@@ -41,9 +41,11 @@ def score_genes(table: Table, exchange: Exchange, *, with_test: bool) -> Scores:
     first_outcomes, samples = outcomes[:, : FOR_GENES + 1].contiguous(), compute.tensor(exchange.samples)
     null_counts, kept, moments = outcomes.new_zeros(BINS_A_UNIT * LARGEST_Z), [], []
     corrected = composition_correction(table, samples)
+    is_everyone = np.array_equal(exchange.samples, np.arange(table.values.shape[1]))
 
     def work(part: slice) -> Tensor:
-        values = corrected(table.values[part].index_select(1, samples).double())
+        values = table.values[part] if is_everyone else table.values[part].index_select(1, samples)
+        values = corrected(values.to(torch.float64, copy=True))
         sds = centre_(values[None], missing=table.missing)[1]
         standard = values.mul_(inverse_of(sds).mT).clamp_(-WINSOR_SDS, WINSOR_SDS).float()
         residuals = exchange.residuals(standard, compute)
@@ -58,7 +60,7 @@ def score_genes(table: Table, exchange: Exchange, *, with_test: bool) -> Scores:
 
     with full_precision(compute.device):
         each = 8 * first_outcomes[0].numel() + 32 * len(samples)
-        z = torch.cat(compute.in_chunks(work, len(table.values), each, reread=len(samples) < 1000)).cpu().numpy()
+        z = torch.cat(compute.in_chunks(work, len(table.values), each)).cpu().numpy()
         if has_kernel:
             statistics = _with_shared_patterns(torch.cat(kept), outcomes, compute)
         else:

@@ -41,9 +41,10 @@ def score(
     blocks = _blocks(len(labels), batches)
     of_calls = weights * call_weights(labels, batches) if len(blocks) > 1 else weights
 
-    def mean(values: np.ndarray, among: np.ndarray | slice = slice(None), by: np.ndarray = of_calls) -> np.ndarray:
-        counted = by[:, among]
-        return (counted @ values[:, among].T).ravel() / counted.sum(1)
+    def mean(values: np.ndarray, among: np.ndarray | None = None, by: np.ndarray = of_calls) -> np.ndarray:
+        if among is None:
+            return (by @ values.T).ravel() / by.sum(1)
+        return (by @ (values * among).T).ravel() / (by @ among)
 
     def average(parts: list[np.ndarray]) -> np.ndarray:
         return sum(parts[1:], parts[0]) / len(parts)
@@ -81,20 +82,27 @@ def call_weights(labels: np.ndarray, batches: np.ndarray | None) -> np.ndarray:
 def _auc(scores: np.ndarray, positive: np.ndarray, weights: np.ndarray, blocks: list[np.ndarray]) -> np.ndarray:
     """The weighted share of positive–negative pairs from one block that are in order, with ties as a half."""
     mixed = [block for block in blocks if 0 < positive[block].sum() < len(block)] or blocks[:1]
-    in_order, pairs = np.sum([_pairs(scores[:, block], positive[block], weights[:, block]) for block in mixed], 0)
+    in_order, pairs = np.sum([_pairs(scores, positive, weights.T, block) for block in mixed], 0)
     return in_order / pairs
 
 
-def _pairs(scores: np.ndarray, positive: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """The weight of the positive–negative pairs that are in order, and that of them all, stacked."""
-    order = scores.argsort(1)
-    ranked, positive = np.take_along_axis(scores, order, 1), positive[order]
-    weights = weights[:, order].reshape(-1, len(order[0]))
-    steps = np.ones((len(ranked), ranked.shape[1] + 1), bool)
+def _pairs(scores: np.ndarray, positive: np.ndarray, weights: np.ndarray, block: np.ndarray) -> np.ndarray:
+    """The weight of one block's pairs that are in order, and that of them all. `weights` is [samples, weightings]."""
+    models = np.arange(len(scores))[:, None]
+    order = block[scores[:, block].argsort(1)]
+    ranked, is_positive = scores[models, order], positive[order]
+    steps = np.ones((len(ranked), len(block) + 1), bool)
     steps[:, 1:-1] = ranked[:, 1:] != ranked[:, :-1]
-    negatives = weights * ~positive
-    through = negatives.cumsum(1)
-    below = np.maximum.accumulate((through - negatives) * steps[:, :-1], 1)
-    up_to = np.minimum.accumulate(np.where(steps[:, 1:], through, np.inf)[:, ::-1], 1)[:, ::-1]
-    positives = weights - negatives
-    return np.stack([(positives * (below + up_to)).sum(1) / 2, positives.sum(1) * through[:, -1]])
+    # For each place, how many negatives lie below its run of ties, and how many up to that run's end.
+    through = (~is_positive).cumsum(1)
+    below = np.maximum.accumulate((through - ~is_positive) * steps[:, :-1], 1)
+    up_to = np.minimum.accumulate(np.where(steps[:, 1:], through, len(block))[:, ::-1], 1)[:, ::-1]
+
+    positives, below, up_to = (each[is_positive].reshape(len(scores), -1) for each in (order, below, up_to))
+    negatives = order[~is_positive].reshape(len(scores), -1)
+    lowest = np.zeros((len(scores), negatives.shape[1] + 1, weights.shape[1]))  # the weight of so many negatives
+    np.cumsum(weights[negatives], 1, out=lowest[:, 1:])
+    own, beaten = weights[positives], lowest[models, below]
+    if not steps.all():
+        beaten = (beaten + lowest[models, up_to]) / 2
+    return np.stack([np.einsum("mpw,mpw->mw", own, beaten), own.sum(1) * lowest[:, -1]]).reshape(2, -1)

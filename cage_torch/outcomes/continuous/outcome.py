@@ -45,6 +45,7 @@ class Continuous(Outcome):
     ranking = "concordance"
     chance = 0.5
     loss = "rmse"
+    pools_splits = True
     also_stated = ("r2",)
     words = Words(stratum="outcome", strata="outcomes", predictions="predicted values", trend="with")
 

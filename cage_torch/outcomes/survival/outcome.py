@@ -41,6 +41,7 @@ class Survival(Outcome):
     ranking = "concordance"
     chance = 0.5
     loss = "brier"
+    pools_splits = True
     words = Words(stratum="outcome", strata="outcomes", predictions="chances of survival", trend="with")
 
     horizons: tuple[float, ...]
