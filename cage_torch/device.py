@@ -16,7 +16,7 @@ from torch import Tensor
 
 from cage_torch.errors import InputError
 from cage_torch.naming import option
-from cage_torch.threads import ProcessWide
+from cage_torch.threads import ProcessWide, stop_if_abandoned
 
 CPU_BUDGET = 2**30
 GPU_SHARE = 0.25  # of its free memory
@@ -104,6 +104,7 @@ class Compute:
         results: list[T] = []
         start = 0
         while start < count:
+            stop_if_abandoned()
             try:
                 results.append(work(slice(start, min(start + size, count))))
             except torch.OutOfMemoryError:

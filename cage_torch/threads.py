@@ -3,9 +3,9 @@
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from contextvars import copy_context
+from contextvars import ContextVar, copy_context
 from functools import cache
 from typing import TypeVar
 
@@ -37,6 +37,14 @@ class ProcessWide:
 
 _libraries = cache(ThreadpoolController)
 _ONE_BLAS_THREAD = ProcessWide(lambda: _libraries().limit(limits=1, user_api="blas"))
+# In a worker, those of its own pool and of any around that. One is set once no one waits for its pool's results.
+_abandoned = ContextVar[tuple[threading.Event, ...]]("abandoned", default=())
+
+
+def stop_if_abandoned() -> None:
+    """Ctrl-C reaches only the main thread, so long work calls this between its steps."""
+    if any(each.is_set() for each in _abandoned.get()):
+        raise CancelledError
 
 
 def in_threads(work: Callable[[Item], Result], items: Iterable[Item], workers: int) -> Iterator[Result]:
@@ -70,10 +78,12 @@ def meanwhile(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator
 def _pool(workers: int) -> Iterator[ThreadPoolExecutor]:
     """Each worker gets an equal share of PyTorch's threads, and the caller's context."""
     threads, context = torch.get_num_threads(), copy_context()
+    abandoned = threading.Event()
 
     def take_share() -> None:
         for variable, value in context.items():  # such as how messages name an option
             variable.set(value)
+        _abandoned.set((*_abandoned.get(), abandoned))
         torch.get_num_threads()  # A thread's first call would otherwise undo the next line.
         torch.set_num_threads(max(1, threads // workers))
 
@@ -82,5 +92,6 @@ def _pool(workers: int) -> Iterator[ThreadPoolExecutor]:
         with _ONE_BLAS_THREAD:
             yield pool
     finally:
+        abandoned.set()
         pool.shutdown(cancel_futures=True)
         torch.set_num_threads(threads)  # A worker's call also sets the number that later threads start with.

@@ -314,3 +314,16 @@ def test_the_commands_run_shard_and_predict(cli, cohort, asked, tmp_path):
     assert list(pd.read_csv("predictions.csv"))[1:] == (columns if "event" in asked else ["prediction", "low", "high"])
     scores = pd.read_csv("predictions_metrics.csv").set_index(["model", "metric"])["estimate"]
     assert scores["model", "concordance"] > 0.6
+
+
+def test_the_methods_name_the_two_kinds_of_model_that_were_fitted(cohort):
+    methods = " ".join(evaluate(cohort[0], samples=cohort[1], **ASKED["regression"], **QUICK).account.methods)
+    assert "These and one ridge regression" in methods and "two kinds" not in methods
+
+
+def test_one_tested_patient_gives_an_error_but_no_interval(cohort):
+    X, sheet = cohort
+    options = {"experiment": "regression", "allow_other_scale": True, **QUICK}
+    study = evaluate(X[1:], sheet["dose"][1:], validation=X[:1], validation_label=sheet["dose"][:1], **options)
+    error = study.main.rows(study.estimates).set_index("metric").loc["rmse"]
+    assert error["estimate"] > 0 and np.isnan(error["low"]) and "nan" not in " ".join(study.verdict.details)

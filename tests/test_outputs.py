@@ -228,3 +228,22 @@ def test_a_class_that_starts_with_an_underscore_is_in_the_legend(planted):
         ">_low</text>"
         in evaluate(X, y.replace("case", "_low"), repeats=1, permutations=0).to_html().partition("Calibration")[0]
     )
+
+
+def test_replaced_predictions_take_their_scores_with_them(cli, tmp_path):
+    cli(*RUN, "hydra.run.dir=study")
+    new = make_synthetic(24, 40, effect=2, seed=5)
+    new.to_frame().set_axis(load_model(tmp_path / "study/model.h5").genes, axis=1).T.to_csv(tmp_path / "new.csv")
+    new.samples.to_csv(tmp_path / "new_sheet.csv")
+    asked = ("predict", "model=study", "data.path=new.csv", "out=p.csv", "allow_other_scale=true")
+    cli(*asked, "data.samples=new_sheet.csv")
+    assert (tmp_path / "p_metrics.csv").exists()
+    cli(*asked)
+    assert not (tmp_path / "p_metrics.csv").exists()
+    (tmp_path / "p_metrics.csv").write_text(MINE)
+    cli(*asked)
+    assert (tmp_path / "p_metrics.csv").read_text() == MINE
+
+
+def test_an_argument_with_no_name_is_explained(cli):
+    assert "name=value" in cli("report", "study", fails=True)

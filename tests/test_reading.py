@@ -61,6 +61,7 @@ SPELLINGS = {
     "repeated header": CSV + CSV.partition("\n")[0] + "\n",
     "annotations": MATRIX.assign(Entrez_Gene_Id=range(4), Length=9, about='a, "b"\nc').to_csv(),
     "totals": CSV + "Total,1,2,3\n__no_feature,1,2,3\n",
+    "statistics": CSV + "Mean,1,2,3\nSD,1,2,3\nMax,1,2,3\nStd. Dev,1,2,3\n",
     "samples in rows": MATRIX.T.to_csv(),
     "samples in rows, with annotations": MATRIX.T.assign(age=[50, 60, 70], site="x").to_csv(sep=";", decimal=","),
 }

@@ -1,6 +1,7 @@
 """A model in another lab: noticing, aligning, counts over the genes present, and several cohorts."""
 
 import json
+import re
 import warnings
 
 import numpy as np
@@ -394,3 +395,28 @@ def test_the_shared_cases(cli, shared, tmp_path):
     train(folder, "counts.csv")
     cli("predict", "model=out", f"data.path={folder}/new_counts.csv")
     assert "TPM" in cli("predict", "model=out", f"data.path={folder}/new_tpm.csv", fails=True)
+
+
+def test_the_caption_gives_the_threshold_that_an_aligned_cohorts_figures_are_for():
+    (X, y), (new, truth) = patients(0, 30, 30, effect=0.5), patients(1, 45, 15, effect=0.5)
+    study = evaluate(X, y, validation=elsewhere(new), validation_label=truth, align=True, prevalence=0.25, **QUICK)
+    threshold = float(re.search(r"moved the threshold to ([\d.]+) in the validation cohort", study.calls)[1])
+    said = study.main.rows(study.predictions)
+    assert threshold == pytest.approx(0.25, abs=0.01)
+    by_call = said.groupby("prediction")["probability_1"]
+    assert by_call.max()["0"] - 5e-4 < threshold < by_call.min()["1"] + 5e-4
+
+
+def test_a_failed_validation_is_called_so():
+    (X, y), (new, truth) = patients(0, 20, 20), patients(1, 15, 15)
+    swapped = evaluate(X, y, validation=new, validation_label=1 - truth, **QUICK).verdict
+    assert "run the wrong way" in " ".join(swapped.details)
+
+    unrelated = {"validation": new, "validation_label": truth * 0 + np.arange(30) % 2}
+    assert "With 30 patients" in " ".join(evaluate(X, y, **unrelated, **QUICK).verdict.details)
+    settings = {"max_sets": 3, "first_sets": 3, "shuffles": 19}
+    sets = evaluate(X, y, **unrelated, experiment="matryoshka", model=settings, folds=2, **QUICK).verdict
+    assert "smaller than chance gives, but held-out" in sets.headline and not sets.convincing
+
+    with pytest.raises(InputError, match=r"'one' of .* is only in the validation cohort; training has 0, 1"):
+        evaluate(X, y, validation=new, validation_label=truth.replace(1, "one"), **QUICK)

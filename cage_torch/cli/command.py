@@ -50,6 +50,8 @@ def explain(error: BaseException) -> str:
             return f"That launcher needs an extra. In the checkout, run: pip install '.[{extra}]'"
         options = [line.strip() for line in lines if re.fullmatch(r"\t\w+", line)]
         return f"There is no {group}={name}. Choose from: {some(options, 20)}."
+    if bare := re.match(r"Error parsing override '([^'=]*)'", lines[0]):
+        return f"'{bare[1]}' has no name. Settings are written name=value; --help lists them."
     if unknown := re.match(r"Could not override '([^']*)'", lines[0]):
         return f"There is no setting '{unknown[1]}' here. See --help for those that exist."
     if ambiguous := re.match(r"Ambiguous value for argument '\+*([^=]*)=(.*)'", lines[0]):

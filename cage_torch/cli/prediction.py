@@ -61,7 +61,10 @@ def predict(settings: PredictSettings, console: Console) -> None:
     if isinstance(used.outcome, Classes):
         console.say(used.outcome.calls_text)
     table.insert(0, "sample", cohort.samples.index)
+    is_replaced = out.exists()
     write_table(table, out)
+    if is_replaced and scores_out.is_file() and _is_scores(scores_out):
+        scores_out.unlink()  # They were those of the predictions that are gone.
     console.say(f"Predicted {used.outcome.summarise(table)}. Wrote {out}")
     if settings.save_aligned is not None:
         write_model(used, settings.save_aligned)

@@ -70,6 +70,7 @@ NOT_A_GENE = re.compile(
     r"_.*|X__.*|no_feature|ambiguous|too_low_aQual|not_aligned|alignment_not_unique|Unassigned_.*"
     r"|N_(unmapped|multimapping|noFeature|ambiguous)|\*"
     r"|(?i:((grand|column) )?totals?|sum|mean|average|lib(rary)?[ _.]?size|(size|norm)[ _.]?factors?|unmapped"
+    r"|median|minimum|maximum|variance|st(an)?d(ard)?[ _.]*dev(iation)?|stdev"
     r"|(total|(total[ _.])?(un)?(mapped|assigned|aligned))[ _.]?(reads|counts?))"
 )
 

@@ -19,6 +19,7 @@ from cage_torch.engine import bfgs, jit, kernels, losses, single
 from cage_torch.engine.design import Design, Problems
 from cage_torch.engine.kernels import gather_rows, measure_rows
 from cage_torch.engine.moments import sd_of
+from cage_torch.threads import stop_if_abandoned
 
 # Entries of the designs that are worth a thread's start, and the most that it takes between interruptions.
 LEAST_WORK, MOST_WORK = 100_000, 20_000_000
@@ -82,11 +83,9 @@ def _share(name: str, problems: Problems, *by_set: Tensor, by_problem: tuple[Ten
     def run(start: int, stop: int) -> None:
         work(start, stop, *arrays)
 
-    if threads == 1:
-        list(map(run, edges[:-1], edges[1:]))
-    else:
-        with ThreadPoolExecutor(threads) as pool:
-            list(pool.map(run, edges[:-1], edges[1:]))
+    with ThreadPoolExecutor(threads) as pool:
+        for _ in (map if threads == 1 else pool.map)(run, edges[:-1], edges[1:]):
+            stop_if_abandoned()
 
 
 @cache

@@ -55,6 +55,11 @@ def entry_point(function: Callable[..., Any]) -> Callable[..., Any]:
             return compiled(stored=True)(*arguments)
         except (OSError, EOFError, UnpicklingError, RuntimeError):  # These come before the function starts.
             return compiled(stored=False)(*arguments)
+        except SystemError as error:  # Ctrl-C looks like this, if it comes while Numba hands arrays back.
+            cause: BaseException | None = error
+            while isinstance(cause, SystemError):
+                cause = cause.__cause__
+            raise cause if isinstance(cause, KeyboardInterrupt) else error from None
 
     return call
 

@@ -6,6 +6,7 @@ from torch import Tensor
 from cage_torch.device import is_checkpoint
 from cage_torch.engine.algebra import combine, dot, solve_positive
 from cage_torch.engine.design import Design, Status
+from cage_torch.threads import stop_if_abandoned
 
 MAX_ITERATIONS = 200
 # Convergence is quadratic, so a last step of this size in every score leaves about its square.
@@ -46,6 +47,7 @@ def solve(design: Design, guess: Tensor | None = None, *, stretch: bool = False)
     held = (penalty > 0) & ~constant
 
     for iteration in range(MAX_ITERATIONS):
+        stop_if_abandoned()
         active = status == Status.OUT_OF_ITERATIONS
         residual, hessian = loss.expansion(signed, scores, labels, weights)
         gradient = combine(residual, signed.mT).addcmul_(penalty, coef)

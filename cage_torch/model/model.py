@@ -19,7 +19,14 @@ from cage_torch.errors import InputError, require_count
 from cage_torch.learners.linear import LinearPredictor
 from cage_torch.learners.panel.formula import Formula
 from cage_torch.learners.training import Table, TrainingSet
-from cage_torch.model.alignment import fit_to_mix, member_scores, on_scale, own_transform, require_enough
+from cage_torch.model.alignment import (
+    FEWEST_SAMPLES,
+    fit_to_mix,
+    member_scores,
+    on_scale,
+    own_transform,
+    require_enough,
+)
 from cage_torch.model.check import Inspection
 from cage_torch.model.covariate_check import Range, check_covariates, learn_ranges
 from cage_torch.model.covariates import Encoding, encode
@@ -287,8 +294,11 @@ class Model:
             finding = self._unalignable(expression, handling)
         else:
             finding = self._off_scale(expression, covariates, ids, handling)
-        if finding is not None:
-            finding.report(console, handling)
+        if finding is None:
+            return
+        if len(expression) < FEWEST_SAMPLES and handling.option("align", True) in finding.remedy:
+            finding = finding._replace(remedy=f"{finding.remedy} That takes {FEWEST_SAMPLES} or more of its samples.")
+        finding.report(console, handling)
 
     def _unalignable(self, raw: Tensor, handling: Handling) -> Finding | None:
         if self.landmarks is None:

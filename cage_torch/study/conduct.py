@@ -2,7 +2,7 @@
 
 import platform
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from functools import cache, partial
@@ -33,7 +33,7 @@ from cage_torch.study.components import sample_components
 from cage_torch.study.contenders import assemble, reference_contender, require_suitable
 from cage_torch.study.cross_validation import cross_validate
 from cage_torch.study.dataset import Dataset
-from cage_torch.study.decisions import Decider
+from cage_torch.study.decisions import Aligned, Decider, describe_moves
 from cage_torch.study.evaluator import Evaluator
 from cage_torch.study.exchange import Exchange
 from cage_torch.study.gene_ranking import with_scores, with_symbols
@@ -93,7 +93,8 @@ def conduct(
         _check_validation(evaluator, fit_to_everyone()[2], console)
     entries, held_out, tables = cross_validate(evaluator, contenders, plan, internal, console, with_whole=has_final)
     final, outcome, model = fit_to_everyone()
-    cohort = replace(cohort, notes=cohort.notes + _alignment_notes(evaluator, console))
+    aligned = _aligned_cohorts(evaluator)
+    cohort = replace(cohort, notes=cohort.notes + _alignment_notes(aligned, console))
     findings = experiment.explore(context, final) if is_first_shard else Findings(Account())
     if model is not None:
         tables |= model_tables(model, dataset, evaluator.tables.shared()) | experiment.tables_of(model)
@@ -114,7 +115,7 @@ def conduct(
         provenance=_provenance(compute),
         tables=tables | dict(findings.tables),
         model=model,
-        calls=decider.describe(outcome),
+        calls=f"{decider.describe(outcome)} {describe_moves(aligned)}".strip(),
         held_out=held_out,
     )
     if is_first_shard:
@@ -162,12 +163,16 @@ def _one_sided(evaluator: Evaluator, model: Model | None) -> list[str]:
     ]
 
 
-def _alignment_notes(evaluator: Evaluator, console: Console) -> list[str]:
-    """What was assumed of each cohort that was aligned to be tested."""
-    names = [f"The cohort '{name}'" for name in evaluator.dataset.cohorts.names] + ["The validation cohort"]
+def _aligned_cohorts(evaluator: Evaluator) -> dict[str, Aligned]:
+    """Those that were aligned to be tested, by name."""
+    names = [f"cohort '{name}'" for name in evaluator.dataset.cohorts.names] + ["validation cohort"]
+    return {f"the {names[number]}": aligned for number, aligned in sorted(evaluator.aligned.items())}
+
+
+def _alignment_notes(cohorts: Mapping[str, Aligned], console: Console) -> list[str]:
     notes = []
-    for number, assumption in sorted(evaluator.assumptions.items()):
-        notes.append(f"{names[number]} was aligned to the training scale, without its labels. {assumption}")
+    for name, aligned in cohorts.items():
+        notes.append(f"{name[0].upper()}{name[1:]} was aligned to the training scale, without its labels. {aligned}")
         console.say(notes[-1])
     return notes
 

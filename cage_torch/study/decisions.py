@@ -1,7 +1,8 @@
 """Each training set's operating point, which is settled from that set's samples alone."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from cage_torch.outcomes.classes.outcome import Classes
 from cage_torch.outcomes.outcome import Outcome
 from cage_torch.study.dataset import Dataset
 from cage_torch.study.splits import Split
+from cage_torch.wording import series
 
 FOLDS = 5
 # Fits one model to each split, and gives them in any order with the test samples' scores on its `Yardstick`.
@@ -73,12 +75,30 @@ class Decider:
         return " ".join(sentences)
 
 
-def describe_move(usual: Outcome, aligned: Outcome) -> str:
-    """A sentence if another case mix has moved the threshold."""
-    before, after = (each.point.threshold if isinstance(each, Classes) else None for each in (usual, aligned))
-    if before is None or after is None or f"{before:.3g}" == f"{after:.3g}":
+class Aligned(NamedTuple):
+    """What came of aligning a tested cohort."""
+
+    assumption: str
+    thresholds: tuple[str, str] | None  # before and after, if its case mix moved the threshold
+
+    @classmethod
+    def of(cls, assumption: str, usual: Outcome, aligned: Outcome) -> "Aligned":
+        before, after = (each.point.threshold if isinstance(each, Classes) else None for each in (usual, aligned))
+        if before is None or after is None or f"{before:.3g}" == f"{after:.3g}":
+            return cls(assumption, None)
+        return cls(assumption, (f"{before:.3g}", f"{after:.3g}"))
+
+    def __str__(self) -> str:
+        move = self.thresholds and "For that mix, the threshold moves from {} to {}.".format(*self.thresholds)
+        return " ".join(filter(None, [self.assumption, move]))
+
+
+def describe_moves(aligned: Mapping[str, Aligned]) -> str:
+    """For the figures' caption: the thresholds that they were found at, in these named cohorts."""
+    moved = [f"{each.thresholds[1]} in {name}" for name, each in aligned.items() if each.thresholds]
+    if not moved:
         return ""
-    return f"For that mix, the threshold moves from {before:.3g} to {after:.3g}."
+    return f"Allowing for case mix moved the threshold to {series(moved)}, and the figures there are for those calls."
 
 
 def _inner_splits(dataset: Dataset, split: Split) -> list[Split]:

@@ -14,6 +14,11 @@ from cage_torch.study.intervals import Bootstrap, Estimate
 
 COMPARISON_COLUMNS = ["model", "rival", "metric", "advantage", "sd", "low", "high"]
 
+RUNS_BACKWARDS = (
+    "The predictions run the wrong way, by more than chance explains. Check that this cohort's outcome is coded as in "
+    "training, and not the other way round."
+)
+
 
 class Estimated(NamedTuple):
     estimates: pd.DataFrame

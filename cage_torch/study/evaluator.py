@@ -16,7 +16,7 @@ from cage_torch.outcomes.classes.yardstick import Yardstick
 from cage_torch.outcomes.outcome import Mix, Outcome
 from cage_torch.study.aligning import allow_for_mix
 from cage_torch.study.dataset import Dataset
-from cage_torch.study.decisions import Decider, describe_move
+from cage_torch.study.decisions import Aligned, Decider
 from cage_torch.study.genes import GeneTally
 from cage_torch.study.held_out import HeldOut
 from cage_torch.study.rounds import Fitter, Round
@@ -49,7 +49,7 @@ class Evaluator:
         `handling` is that of the validation cohort.
         """
         self.handling = handling or Handling()
-        self.assumptions: dict[int, str] = {}  # the first model's, of each cohort that was aligned to be tested
+        self.aligned: dict[int, Aligned] = {}  # the first model's, of each cohort that was aligned to be tested
         self.dataset, self.seed, self.compute, self.reference = dataset, seed, compute, reference
         self.decider = decider or Decider()
         self.whole = whole(dataset, seed)
@@ -78,8 +78,8 @@ class Evaluator:
                 outcome = decided[split]
                 if mix is not None:
                     outcome = outcome.assuming(mix, self._counts(split), keep_population=True)
-                    assumed = " ".join(filter(None, [mix.assumption, describe_move(decided[split], outcome)]))
-                    self.assumptions.setdefault(int(self.dataset.cohorts.numbers[split.test[0]]), assumed)
+                    aligned = Aligned.of(mix.assumption, decided[split], outcome)
+                    self.aligned.setdefault(int(self.dataset.cohorts.numbers[split.test[0]]), aligned)
                 metrics += self._metrics(contender, split, fit, by_model, outcome)
                 predicted.append(by_model[0])
                 cuts.append(np.tile(outcome.cut, (len(split.test), 1)))

@@ -1,6 +1,5 @@
 """Estimates, paired differences and their 95% intervals, from held-out predictions."""
 
-import warnings
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -18,6 +17,7 @@ DRAWS = 400
 # that judge the others, the variance is about doubled. scripts/simulate.py checks the coverage.
 REUSE = 2.1
 FEW_PATIENTS = 12  # Small test sets hide more of it: it grows by this over the number of patients.
+FEWEST_PATIENTS = 3  # for resampling to show any spread
 TOSSES_AN_EXCEPTION = 3  # one sample's rank among many has a variance of 1/12, and a coin toss one of 1/4
 
 
@@ -70,8 +70,8 @@ class Bootstrap:
             outcome = self.outcome.at(split.cut[0])
             scored.append(outcome.score(split.predicted[None], split.targets, self._weights_of(split), split.batch))
         stacked = {name: np.stack([each[name] for each in scored]) for name in self.outcome.metrics}
-        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-            overall = {name: np.nanmean(values, 0) for name, values in stacked.items()}
+        with np.errstate(invalid="ignore"):
+            overall = {name: np.nansum(values, 0) / (~np.isnan(values)).sum(0) for name, values in stacked.items()}
         if self.outcome.pools_splits:
             weights = self._weights_of(held_out)
             overall |= self.outcome.pooled_score(held_out.predicted[None], held_out.targets, weights, held_out.batch)
@@ -115,6 +115,8 @@ class Bootstrap:
         return found._replace(low=found.estimate - half_width, high=found.estimate + half_width)
 
     def _half_width(self, draws: np.ndarray, by_split: np.ndarray, name: str) -> float:
+        if len(self.patients) < FEWEST_PATIENTS:
+            return np.nan
         standard_error = np.std(draws) * self.inflation
         half_width = NORMAL_QUANTILE * (1 + 1 / self.sizes[name]) * standard_error
         found = by_split[np.isfinite(by_split)]

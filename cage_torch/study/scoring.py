@@ -15,7 +15,7 @@ from cage_torch.model.model import Model
 from cage_torch.outcomes.classes.outcome import Classes
 from cage_torch.study.association import Associations
 from cage_torch.study.batches import find_batches
-from cage_torch.study.estimates import estimate
+from cage_torch.study.estimates import RUNS_BACKWARDS, estimate
 from cage_torch.study.held_out import HeldOut
 
 ENTRIES = (Entry("model", "Model"), NO_GENES)
@@ -57,4 +57,7 @@ def score_new_cohort(
         null[:] = np.log(outcome.point.prevalence)
     elif prevalence is not None:
         null, _ = outcome.under_mix(null, np.array(model.training_counts), prevalence)
-    return estimate(outcome, ENTRIES, [tested, tested._replace(predicted=null)]).estimates.drop(columns="sd")
+    estimates = estimate(outcome, ENTRIES, [tested, tested._replace(predicted=null)]).estimates
+    if ENTRIES[0].rows(estimates).set_index("metric").loc[outcome.ranking, "high"] < outcome.chance:
+        console.warn(RUNS_BACKWARDS)
+    return estimates.drop(columns="sd")

@@ -1,12 +1,13 @@
 """What can be told of a sample without looking at any one gene: its depth, zeros, missing share and overall level."""
 
-import warnings
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from cage_torch.cohort.profiles import moments
 from cage_torch.model.transform import Survey, Transform
+from cage_torch.quantiles import quantiles
 from cage_torch.study.association import STRICT_LEVEL, Associations, centred_within
 from cage_torch.study.dataset import Dataset
 
@@ -26,13 +27,12 @@ def technical_features(dataset: Dataset, survey: Survey, transform: Transform) -
     genes = len(dataset.cohort.genes)
     if genes < FEWEST_GENES:
         return None
-    few = dataset.cohort.values[:, np.sort(np.random.default_rng(0).permutation(genes)[:SURVEYED_GENES])]
+    few = dataset.cohort.values.take(np.sort(np.random.default_rng(0).permutation(genes)[:SURVEYED_GENES]), 1)
     measures = {"zeros": survey.zeros, "missing values": np.isnan(few).mean(1)}
     least_share = dict.fromkeys(measures, max(LEAST_SHARE, LEAST_GENES / genes))
     if transform.kind != "none":  # A sum of logs is no depth.
         few, measures["depth"] = np.arcsinh(few), np.log(survey.depth.clip(1))
-    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-        measures["overall level"] = np.nanmedian(few, 1) if measures["missing values"].any() else np.median(few, 1)
+    measures["overall level"] = quantiles(few, 0.5)[0]
     features = pd.DataFrame(measures, dtype=float).fillna(0)
     features = features[[name for name, column in features.items() if column.std() > least_share.get(name, 1e-5)]]
     if features.empty:
@@ -56,5 +56,6 @@ def technical_features(dataset: Dataset, survey: Survey, transform: Transform) -
 
 def _standardised(columns: np.ndarray) -> np.ndarray:
     """With zero for what is missing or constant."""
-    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-        return np.nan_to_num((columns - np.nanmean(columns, 0)) / np.nanstd(columns, 0), posinf=0, neginf=0)
+    mean, sd = moments(columns)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return np.nan_to_num((columns - mean) / sd, posinf=0, neginf=0)

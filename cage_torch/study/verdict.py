@@ -13,7 +13,7 @@ from cage_torch.outcomes.outcome import Metric
 from cage_torch.significance import FEWEST_PERMUTATIONS, LEVEL
 from cage_torch.study.batches import FEWEST_EXCEPTIONS
 from cage_torch.study.cohorts import disagreement
-from cage_torch.study.estimates import estimate, estimate_each_cohort, gain_name, reference_of
+from cage_torch.study.estimates import RUNS_BACKWARDS, estimate, estimate_each_cohort, gain_name, reference_of
 from cage_torch.study.intervals import Estimate
 from cage_torch.study.record import CohortSummary, PermutationTest, Verdict
 from cage_torch.study.result import Study
@@ -49,6 +49,8 @@ def conclude(study: Study) -> Study:
         details += _few_genes(study)
     if account.headline is None or judged.is_design_flaw:
         verdict = Verdict(judged.better, judged.headline, details, judged.better and not judged.is_design_flaw)
+    elif account.convincing and not judged.better:
+        verdict = Verdict(False, f"{account.headline}, but held-out predictions do not bear that out", details, False)
     else:
         verdict = Verdict(judged.better, account.headline, details, account.convincing)
     return replace(study, verdict=verdict)
@@ -112,14 +114,20 @@ def _judge(study: Study) -> _Judgement:
         return _Judgement(False, f"No better than chance{scope}, in held-out patients", (reason,))
     if not better:
         headline = f"The genes do no better than chance{scope}" if scope else "No better than chance"
-        return _Judgement(
-            False, headline, (f"With {plural(cohort.patients, 'patient')}, a weak signal cannot be ruled out.",)
-        )
+        return _Judgement(False, headline, (_what_is_left_open(study, ranking),))
     explained = [name for name, metric in outcome.metrics.items() if metric.scale == "explained"]
     if gain.estimate <= 0 or any(_estimate(study, study.main, name).estimate <= 0 for name in explained):
         predictions = f"its {outcome.words.predictions} are no better than with {_baseline(cohort)}"
         return _Judgement(True, f"Ranks patients better than chance{scope}, but {predictions}")
     return _Judgement(True, f"Better than chance{scope}" + ("" if clear else ", though by an uncertain margin"))
+
+
+def _what_is_left_open(study: Study, ranking: Estimate) -> str:
+    """Cross-validation of noise often falls below chance, but a cohort of its own does so only for a reason."""
+    if study.plan.scheme == "external" and ranking.high < study.outcome.chance:
+        return RUNS_BACKWARDS
+    assert study.held_out[0] is not None
+    return f"With {plural(len(set(study.held_out[0].patient)), 'patient')}, a weak signal cannot be ruled out."
 
 
 def _confounded(study: Study, better: bool, ranking: Estimate) -> _Judgement | None:
@@ -267,7 +275,7 @@ def _too_few(cohort: CohortSummary) -> bool:
 
 def _with_interval(found: Estimate, metric: Metric, decimals: int = 2) -> str:
     value, low, high = (metric.spell(each, decimals) for each in (found.estimate, found.low, found.high))
-    return value if pd.isna(found.estimate) else f"{value} (95% interval {low} to {high})"
+    return value if pd.isna(found.low) else f"{value} (95% interval {low} to {high})"
 
 
 def _in_sentence(title: str) -> str:

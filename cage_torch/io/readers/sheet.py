@@ -20,6 +20,7 @@ from cage_torch.io.readers.columns import Column
 from cage_torch.io.readers.grid import distinct_names, names_people
 from cage_torch.io.readers.header import find_header
 from cage_torch.naming import option
+from cage_torch.wording import plural
 
 MAX_ROWS = 5 * MAX_SAMPLES
 MAX_CELLS = 20_000_000
@@ -191,8 +192,9 @@ class Sheet:
         if (rows < 0).any():
             absent = cohort.samples.index[rows < 0]
             notes.append(f"{len(absent):,} samples are not in {self.path.name}: {some(absent)}.")
-        if spare := self.table[name].nunique() - len(set(rows[rows >= 0])):
-            notes.append(f"{self.path.name} lists {spare:,} more samples than the matrix has.")
+        unused = self.table[~self.table[name].isin(self.table[name].iloc[rows[rows >= 0]])]
+        if spare := unused.loc[unused.notna().sum(axis=1) > 1, name].nunique():  # A footnote fills one cell.
+            notes.append(f"{self.path.name} lists {plural(spare, 'more sample')} than the matrix has.")
         return replace(cohort, samples=pd.concat([own, added], axis=1)).noting(*notes)
 
     def _require_same_people(self, own: pd.DataFrame, added: pd.DataFrame, joined_on: str) -> None:

@@ -17,6 +17,7 @@ from cage_torch.io.readers.cells import Block
 from cage_torch.io.readers.grid import ID_ENDINGS, Grid, TextRow, is_annotation, names_people
 from cage_torch.io.readers.header import Header, find_matrix_header
 from cage_torch.io.readers.numbers import Numbers, kinds
+from cage_torch.wording import plural
 
 HEAD_ROWS = 200
 HEAD_CELLS = 200_000
@@ -226,7 +227,7 @@ class _Body:
             values[end - len(block) : end] = block
             end -= len(block)
         words = np.concatenate(self.words) if self.words else None
-        skipped = f"Skipped {len(self.remarks)} lines with no values: {some(self.remarks, 3)}."
+        skipped = f"Skipped {plural(len(self.remarks), 'line')} with no values: {some(self.remarks, 3).rstrip('.')}."
         return Grid(
             self.numbers,
             names=[self.names[column] for column in self.numeric],

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from cage_torch.cohort import vocabulary
+from cage_torch.cohort.annotation_words import SUMMARIES
 from cage_torch.cohort.cohort import Cohort, require_size
 from cage_torch.cohort.identifiers import gene_key
 from cage_torch.errors import InputError, some
@@ -69,6 +70,9 @@ def _drop_non_genes(cohort: Cohort) -> Cohort:
     unnamed = _lack_ids(ids)
     totals = np.array([bool(vocabulary.NOT_A_GENE.fullmatch(gene)) for gene in ids])
     lower = ids.str.casefold()
+    # MAX and sd are genes too, so such a name counts only directly below a row that is surely none.
+    for place in np.flatnonzero(lower[1:].isin(SUMMARIES)) + 1:
+        totals[place] |= totals[place - 1] and lower[place - 1] in SUMMARIES | {"total"}
     clinical = np.array(lower.isin(vocabulary.SAMPLE_ANNOTATION - {"y"}))
     for place in np.flatnonzero(lower.str.endswith(ID_ENDINGS)):
         is_symbol = ids[place].isalpha() and ids[place].isupper()

@@ -30,15 +30,18 @@ class GuidedExperiment(Experiment):
 
     def explore(self, context: Context, final: Fit | None) -> Findings:
         family = context.training.outcome.family()
+        drawn = "each were drawn in proportion to ridge and to reweighted ridge coefficients. The two kinds"
+        if final is not None and "whole" in final.extras["guides"]:
+            drawn = (
+                "were drawn in proportion to reweighted ridge coefficients. These and one ridge regression on up to "
+                "5,000 of the most variable genes"
+            )
         methods = [
             f"We averaged ridge {family.regressions} on subsets of standardised, winsorised genes. In each fold of "
             f"{plural(self.inner_repeats, 'five-fold partition')} of the training set, genes were screened by a t "
-            f"statistic, and {self.n_candidates} subsets each were drawn in proportion to ridge and to reweighted "
-            "ridge coefficients. The two kinds were weighted, and their mean score was calibrated, on out-of-fold "
-            "predictions."
+            f"statistic, and {self.n_candidates} subsets {drawn} were weighted, and their mean score was calibrated, "
+            "on out-of-fold predictions."
         ]
-        if final is not None and "whole" in final.extras["guides"]:
-            methods.append("A ridge regression on up to 5,000 of the most variable genes was weighted with them.")
         if len(context.training.outcome.effect_names) > 1:
             methods.append("Each class was fitted against the rest, and the scores were combined by a softmax.")
         if context.covariates:

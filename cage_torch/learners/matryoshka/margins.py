@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cage_torch.learners.matryoshka.linear_program import INFINITY, Program, Undecided
+from cage_torch.threads import stop_if_abandoned
 
 # Giving up costs this much, so margins below its inverse, in SDs, count as none.
 SURRENDER_COST = 1e8
@@ -39,6 +40,7 @@ def cheapest_mix(
     columns: np.ndarray, costs: np.ndarray, start: Basis | None, deadline: float
 ) -> tuple[Optimum, Basis | None]:
     """Minimise costs·amounts subject to amounts·columns ≥ 1 and amounts ≥ 0, for [columns, samples]."""
+    stop_if_abandoned()
     with suppress(ImportError):
         found, basis = _by_tableau(columns, costs, start, deadline)
         if _is_proven(found, columns, costs):

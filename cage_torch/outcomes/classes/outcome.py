@@ -78,6 +78,12 @@ class Classes(Outcome):
     def require_enough(self, targets: np.ndarray, groups: np.ndarray, ids: pd.Index) -> None:
         for number, name in enumerate(self.names):
             members = targets == number
+            if not members.any():
+                others = some(each for place, each in enumerate(self.names) if (targets == place).any())
+                raise InputError(
+                    f"The class '{name}' of '{self.label}' is only in the validation cohort; training has {others}. "
+                    f"Spell the classes alike, or list those to keep in {option('data.classes', ['A', 'B'])}."
+                )
             if members.sum() < 2:
                 remedy = f"Correct its label, or list the classes to keep in {option('data.classes', ['A', 'B'])}."
                 raise InputError(

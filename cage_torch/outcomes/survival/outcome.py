@@ -104,7 +104,8 @@ class Survival(Outcome):
 
     def caveats(self, targets: np.ndarray) -> list[str]:
         longest = targets["time"].max()
-        if self.longest / OTHER_UNIT < longest < self.longest * OTHER_UNIT:
+        is_long_enough = longest > self.longest / OTHER_UNIT or len(targets) < FEWEST_EVENTS  # A few may end early.
+        if is_long_enough and longest < self.longest * OTHER_UNIT:
             return []
         return [
             f"The tested cohort's follow-up runs to {longest:g}, against {self.longest:g} in training. If its times "
