@@ -40,12 +40,20 @@ class _Solver(NamedTuple):
     bytes_each: int | None = None  # if it never holds a chunk's dense design
 
 
-def solve(problems: Problems, compute: Compute, *, exact: bool = False) -> Fits:
-    """Solve every problem: by BFGS in float32 where that can be certified, else by Newton in float64."""
+def solve(problems: Problems, compute: Compute, *, exact: bool = False, smaller: Fits | None = None) -> Fits:
+    """Solve every problem: by BFGS in float32 where that can be certified, else by Newton in float64.
+
+    `smaller` are the same problems' fits on only their first few features. Newton's method starts from them, and
+    what those features separate needs no second proof.
+    """
     count, features = problems.subsets.shape
     blank = problems.table.new_empty(count, features, dtype=torch.float64)
     unsolved = problems.owner.new_full((count,), Status.OUT_OF_ITERATIONS, dtype=torch.int8)
     fits = Fits(blank, blank.new_full((count,), torch.nan), torch.empty_like(blank), unsolved)
+    if smaller is not None:
+        fits.coef[:] = torch.nn.functional.pad(smaller.coef, (0, features - smaller.coef.shape[1]))
+        fits.intercept[:] = smaller.intercept
+        fits.status.masked_fill_(smaller.status == Status.SEPARATED, Status.SEPARATED)
 
     def run(solver: _Solver, among: Tensor, *, resume: bool = False) -> None:
         if len(among) == 0:
@@ -74,7 +82,8 @@ def solve(problems: Problems, compute: Compute, *, exact: bool = False) -> Fits:
                 left = (penalised & (fits.status != Status.CONVERGED)).nonzero().squeeze(1)
             if len(left):
                 run(_quick_solver(problems), left)
-        run(_Solver(newton.solve), (fits.status != Status.CONVERGED).nonzero().squeeze(1), resume=tried)
+        left = (fits.status == Status.OUT_OF_ITERATIONS).nonzero().squeeze(1)
+        run(_Solver(newton.solve), left, resume=tried or smaller is not None)
         run(_Solver(_with_ridge), (fits.status == Status.SEPARATED).nonzero().squeeze(1), resume=True)
     return fits
 

@@ -1,5 +1,6 @@
 """Every method's regressions on its first M features, for every M and training set."""
 
+# On the CPU, nested fits are made in bands of sizes, each of which starts from the largest fits of the one before.
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -17,8 +18,8 @@ from cage_torch.learners.samples import of_samples
 from cage_torch.learners.stacks import Stackable
 from cage_torch.learners.training import Table, TrainingSet, logistic_problems
 
-# On the CPU, nested fits are padded to a common size in bands, so that small ones do not pay for the largest.
-BAND = 17
+# On the CPU, nested fits are made in bands of sizes, each of which starts from the largest fits of the one before.
+BAND = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,13 +82,15 @@ def fit_curves(table: Table, sets: Sequence[TrainingSet], methods: Sequence[str]
     values, shape = features.values, features.order.shape
     rows = torch.arange(shape.numel(), device=compute.device).view(shape)
     coef, intercept, status = values.new_zeros(*shape, most), values.new_zeros(shape), torch.zeros_like(rows).char()
-    width = len(sizes) if compute.is_gpu else BAND
+    width, largest = len(sizes) if compute.is_gpu else BAND, None
     for start in range(0, len(sizes), width):
         band = sizes[start : start + width]
         subsets = rows[:, :, None, : band[-1]].expand(-1, -1, len(band), -1).flatten(1, 2)
         problems = logistic_problems(Table(values.flatten(0, 2), compute), sets, subsets, 0)
         counts = compute.tensor(np.tile(band, len(sets) * len(methods)))
-        fits = solver.solve(replace(problems, sizes=counts), compute, exact=True)
+        smaller = largest and solver.Fits(*(each.repeat_interleave(len(band), 0) for each in largest))
+        fits = solver.solve(replace(problems, sizes=counts), compute, exact=True, smaller=smaller)
+        largest = [each[len(band) - 1 :: len(band)] for each in fits]
         span, size = slice(band[0] - 1, band[-1]), (*shape[:2], len(band))
         coef[:, :, span, : band[-1]] = fits.coef.view(*size, -1)
         intercept[:, :, span], status[:, :, span] = fits.intercept.view(size), fits.status.view(size)
