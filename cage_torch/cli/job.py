@@ -7,6 +7,7 @@ import shlex
 import sys
 import time
 import traceback
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import cached_property
@@ -124,7 +125,10 @@ class Job:
 
     def _evaluate(self, share: Share) -> Study:
         settings = self.settings
-        cohorts = sources.load(settings.data, self.paths)
+        with ThreadPoolExecutor(1) as pool:
+            hashing = pool.submit(lambda: self.hashes)
+            cohorts = sources.load(settings.data, self.paths)
+            hashing.result()
         question = sources.question_of(settings.data, settings.model)
         validation = sources.validation_of(settings.validation, settings.data, cohorts[0].genes, question.label)
         for number, path in enumerate(self.paths):

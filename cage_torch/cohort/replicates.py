@@ -145,7 +145,7 @@ def nearest(queries: np.ndarray, directions: np.ndarray, count: int, itself_firs
         distance = -queries[start : start + step] @ directions.T
         if itself_first:
             np.fill_diagonal(distance[:, start:], -np.inf)
-        best = np.argpartition(distance, count - 1, axis=1)[:, :count]
+        best = distance.argmin(1)[:, None] if count == 1 else np.argpartition(distance, count - 1, axis=1)[:, :count]
         ranks = np.argsort(np.take_along_axis(distance, best, 1), axis=1, kind="stable")
         found[start : start + step] = np.take_along_axis(best, ranks, 1)
     return found

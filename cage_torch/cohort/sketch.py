@@ -49,13 +49,13 @@ class Sketch:
         patients = replicates.find_replicates(Likeness(Profiles(scores, np.zeros(len(scores), int))))
         return cls(genes, standard.mean, standard.sd, sums, patients)
 
-    def recognises(self, values: np.ndarray) -> np.ndarray:
-        """Which of `values` [samples, the same genes, NaN where absent] are training patients.
+    def recognises(self, values: np.ndarray, known: np.ndarray | None = None) -> np.ndarray:
+        """Which of `values` [samples, the same genes, NaN where absent] are training patients, besides those `known`.
 
         Each is tried on the training cohort's scale and, if there are enough of them, on their own.
         """
-        seen = np.zeros(len(values), bool)
-        if not self.sums.size or not len(values):
+        seen = np.zeros(len(values), bool) if known is None else known.copy()
+        if not self.sums.size or seen.all():
             return seen
         chosen = profiles.as_floats(values[:, self.genes])
         views = [(Standard(self.mean, self.sd).scores(chosen), replicates.PAIR)]
@@ -65,7 +65,7 @@ class Sketch:
         training = Likeness(Profiles(self.sums / np.float32(STEPS_PER_SD), np.zeros(len(self.sums), int)))
         typical = training.own_variance(sets_of(self.patients))
         for scores, bar in views:
-            seen |= self._matches(scores, training, bar, typical)
+            seen[~seen] = self._matches(scores[~seen], training, bar, typical)
         return seen
 
     def _matches(self, scores: np.ndarray, training: Likeness, bar: Bar, typical: float) -> np.ndarray:
@@ -92,7 +92,9 @@ def _summed(scores: np.ndarray, count: int) -> np.ndarray:
     samples, genes = scores.shape
     # Stored sketches depend on these signs, and a hash, unlike a random generator, never changes.
     signs = np.where(np.frombuffer(hashlib.shake_128(b"sketch").digest(genes), np.uint8) % 2, 1, -1).astype(np.float32)
-    return (np.nan_to_num(scores) * signs).reshape(samples, -1, count).sum(1) / np.float32(np.sqrt(genes / count))
+    return (np.nan_to_num(scores) * signs).reshape(samples, genes // count, count).sum(1) / np.float32(
+        np.sqrt(genes / count)
+    )
 
 
 def _with_all_genes(covariance: np.ndarray, present: float, old: np.ndarray) -> np.ndarray:

@@ -3,7 +3,6 @@
 import csv
 import re
 from collections.abc import Callable
-from functools import cache
 from pathlib import Path
 
 import pandas as pd
@@ -36,12 +35,13 @@ _TO_ESCAPE, _ESCAPED = re.compile(_FORMULA), re.compile("'" + _FORMULA)
 
 
 def _respell(table: pd.DataFrame, spell: Callable[[str], str]) -> pd.DataFrame:
-    spell_once = cache(spell)
-
     def cells(column: pd.Series) -> pd.Series:
         if column.dtype.kind != "O":
             return column
-        return column.astype(object).map(lambda cell: spell_once(cell) if isinstance(cell, str) else cell)
+        column = column.astype(object)
+        texts = (cell for cell in set(column.tolist()) if isinstance(cell, str))
+        changed = {text: spelled for text in texts if (spelled := spell(text)) != text}
+        return column.map(lambda cell: changed.get(cell, cell)) if changed else column
 
     return pd.DataFrame({spell(str(name)): cells(column) for name, column in table.items()})
 

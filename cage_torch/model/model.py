@@ -144,7 +144,7 @@ class Model:
         if self.sketch is None:
             return seen
         expression = in_model_order(cohort, self.genes, self.needed, usual_gaps=1, allow_missing=True)
-        return seen | self.sketch.recognises(self.transform(expression).numpy())
+        return self.sketch.recognises(self.transform(expression).numpy(), seen)
 
     def predict(
         self,
