@@ -36,7 +36,7 @@ class ProcessWide:
 
 
 _libraries = cache(ThreadpoolController)
-_ONE_BLAS_THREAD = ProcessWide(lambda: _libraries().limit(limits=1, user_api="blas"))
+ONE_BLAS_THREAD = ProcessWide(lambda: _libraries().limit(limits=1, user_api="blas"))
 # In a worker, those of its own pool and of any around that. One is set once no one waits for its pool's results.
 _abandoned = ContextVar[tuple[threading.Event, ...]]("abandoned", default=())
 
@@ -89,7 +89,7 @@ def _pool(workers: int) -> Iterator[ThreadPoolExecutor]:
 
     pool = ThreadPoolExecutor(workers, initializer=take_share)
     try:
-        with _ONE_BLAS_THREAD:
+        with ONE_BLAS_THREAD:
             yield pool
     finally:
         abandoned.set()

@@ -1,7 +1,12 @@
 """Products and solves for batches of small matrices."""
 
+import numpy as np
 import torch
 from torch import Tensor
+
+from cage_torch.threads import ONE_BLAS_THREAD, in_threads
+
+LEAST_THREADED = 20_000_000  # products for each thread
 
 
 def dot(left: Tensor, right: Tensor) -> Tensor:
@@ -14,19 +19,17 @@ def combine(vector: Tensor, rows: Tensor) -> Tensor:
     return torch.bmm(vector.unsqueeze(1), rows).squeeze(1)
 
 
-def lower_gram(rows: Tensor, blocks: int = 4) -> Tensor:
-    """rows·rowsᵀ on and below the diagonal. The CPU saves time by leaving the blocks above it at zero."""
-    if rows.is_cpu and torch.get_num_threads() == 1:
-        # NumPy knows the product to be symmetric. With more threads, its own and PyTorch's would compete.
-        values = rows.numpy()
-        return torch.from_numpy(values @ values.mT)
-    size, step = rows.shape[1], max(48, -(-rows.shape[1] // blocks))
-    if size <= step or rows.device.type != "cpu":
+def gram(rows: Tensor) -> Tensor:
+    """rows·rowsᵀ. NumPy knows the product to be symmetric, and so takes half of PyTorch's time.
+
+    Its own threads would go on spinning, and hold PyTorch's up. So ours each take some of the columns.
+    """
+    if not rows.is_cpu:
         return rows @ rows.mT
-    gram = rows.new_zeros(len(rows), size, size)
-    for start in range(0, size, step):
-        gram[:, start:, start : start + step] = rows[:, start:] @ rows[:, start : start + step].mT
-    return gram
+    threads = max(1, min(torch.get_num_threads(), rows.numel() * rows.shape[1] // LEAST_THREADED))
+    with ONE_BLAS_THREAD:
+        first, *others = in_threads(lambda part: part @ part.mT, np.array_split(rows.numpy(), threads, 2), threads)
+    return torch.from_numpy(sum(others, first))
 
 
 def solve_positive(matrix: Tensor, right: Tensor) -> Tensor:

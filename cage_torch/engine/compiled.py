@@ -7,6 +7,7 @@ answer depends neither on the rest of its batch nor on the number of threads.
 import hashlib
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -25,6 +26,8 @@ from cage_torch.threads import stop_if_abandoned
 LEAST_WORK, MOST_WORK = 100_000, 20_000_000
 # Below this standardised penalty, float32 may reach an optimum that the gradient alone cannot prove.
 WEAK_PENALTY = 0.1
+# Up to this many times a set's samples, it is quicker to weigh a whole row than to pick from it.
+WHOLE_ROW = 2
 
 
 def solve(design: Design) -> tuple[Tensor, Tensor]:
@@ -53,9 +56,13 @@ def _worth_rehearsing(problems: Problems) -> bool:
 def measure(problems: Problems, subsets: Tensor, owner: Tensor) -> tuple[Tensor, Tensor]:
     """As `design.measure`."""
     mean, mean_square = subsets.new_empty(2, *subsets.shape, dtype=torch.float64)
-    weights = problems.all_weights.double()
+    weights, width = problems.all_weights.double(), problems.table.shape[1]
+    counts = weights.count_nonzero(1)[owner].unsqueeze(1)
+    if problems.columns is not None and width <= WHOLE_ROW * weights.shape[1]:
+        weights = weights.new_zeros(len(weights), width).scatter_add_(1, problems.columns, weights)
+        problems = replace(problems, columns=None)
     _share("measure", problems, weights, by_problem=(subsets, owner, mean, mean_square))
-    return mean, sd_of(mean, mean_square, weights.count_nonzero(1)[owner].unsqueeze(1))
+    return mean, sd_of(mean, mean_square, counts)
 
 
 def bytes_each(problems: Problems) -> int:

@@ -254,19 +254,24 @@ def measure_rows(
     mean: ndarray, mean_square: ndarray, table: ndarray, rows: ndarray, columns: ndarray, weights: ndarray
 ) -> None:
     """Each row's weighted mean and mean squared deviation, with a missing value counted as the mean."""
-    values, whole = np.empty(len(weights), table.dtype), 0.0
+    taken, whole, heaviest = np.empty(len(weights), table.dtype), 0.0, 0
     for i in range(len(weights)):
         whole += weights[i]
+        heaviest = i if weights[i] > weights[heaviest] else heaviest
     for k in range(len(rows)):
         prefetch(table[rows[min(k + AHEAD, len(rows) - 1)]])
-        _take(values, table[rows[k]], columns)
-        total = squares = 0.0
+        values = table[rows[k]]
+        if len(columns):
+            _take(taken, values, columns)
+            values = taken
+        # That sample lies within √n SDs of the mean, so one pass of sums about it loses few of float64's digits.
+        origin, total, squares = np.float64(values[heaviest]), 0.0, 0.0
         for i in range(len(values)):
-            total += weights[i] * values[i]
-        if total == total:
-            centre = total / whole if whole else 0.0
-            for i in range(len(values)):
-                squares += weights[i] * (values[i] - centre) * (values[i] - centre)
+            deviation = values[i] - origin
+            weighted = weights[i] * deviation
+            total, squares = total + weighted, squares + weighted * deviation
+        if squares == squares and whole:
+            centre, squares = origin + total / whole, max(squares - total * total / whole, 0.0)
         else:  # Testing each value is several times slower, so only rows with gaps pay for it.
             centre, squares = _moments_of_known(values, weights)
         mean[k], mean_square[k] = centre, squares / whole
@@ -306,10 +311,5 @@ def gather_rows(
 
 @helper
 def _take(out: ndarray, values: ndarray, columns: ndarray) -> None:
-    """With no `columns`, all of them."""
-    if len(columns):
-        for i in range(len(out)):
-            out[i] = values[columns[i]]
-    else:
-        for i in range(len(out)):
-            out[i] = values[i]
+    for i in range(len(out)):
+        out[i] = values[columns[i]]

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from cage_torch.engine.algebra import lower_gram
+from cage_torch.engine.algebra import gram
 
 RANK_TOLERANCE = 1e-6
 
@@ -35,8 +35,8 @@ class Components(NamedTuple):
 def decompose(centred: Tensor, most: int | None = None) -> Components:
     """The first `most` components, or all of them, of centred float64 [batch, genes, samples]."""
     if centred.shape[1] >= centred.shape[2]:
-        return of_kernel(lower_gram(centred.mT), most)
-    singular, vectors = _singular(lower_gram(centred), most)
+        return of_kernel(gram(centred.mT), most)
+    singular, vectors = _singular(gram(centred), most)
     return _settled(singular, vectors @ centred)
 
 
@@ -46,9 +46,9 @@ def of_kernel(kernel: Tensor, most: int | None = None) -> Components:
     return _settled(singular, vectors * singular.unsqueeze(2))
 
 
-def _singular(gram: Tensor, most: int | None) -> tuple[Tensor, Tensor]:
-    """The singular values of what `gram` was made from, largest first, and their vectors as rows."""
-    squares, vectors = torch.linalg.eigh(gram)
+def _singular(products: Tensor, most: int | None) -> tuple[Tensor, Tensor]:
+    """The singular values of what `products` were made from, largest first, and their vectors as rows."""
+    squares, vectors = torch.linalg.eigh(products)
     return squares.flip(1)[:, :most].clamp(min=0).sqrt(), vectors.mT.flip(1)[:, :most]
 
 

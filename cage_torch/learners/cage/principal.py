@@ -7,7 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from cage_torch.engine.algebra import lower_gram
+from cage_torch.engine.algebra import gram
 from cage_torch.engine.moments import centre_, inverse_of
 from cage_torch.engine.pca import Components, decompose, of_kernel
 from cage_torch.learners.samples import Samples, of_samples
@@ -77,7 +77,7 @@ def _by_kernel(table: Table, samples: Samples, scalings: Sequence[bool]) -> dict
     def work(some: slice, part: slice) -> None:
         centred = _Centred.of(table, samples[some], part)
         values = centred.everyone(table, part)
-        products = [lower_gram((values * centred.inverse_sd if scaled else values).mT) for scaled in scalings]
+        products = [gram((values * centred.inverse_sd if scaled else values).mT) for scaled in scalings]
         roundings = torch.stack([centred.rounding(table, scaled=scaled) for scaled in scalings])
         if part.start == 0:  # A chunk that ran out of memory starts again.
             lower[:, some], rounding[:, some] = 0, 0

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from cage_torch.device import Compute
-from cage_torch.engine.algebra import combine, dot, lower_gram, solve_positive
+from cage_torch.engine.algebra import combine, dot, gram, solve_positive
 from cage_torch.engine.selecting import largest
 from cage_torch.learners.guided.contrasts import Contrasts
 from cage_torch.learners.guided.guidance import Guide, Pool
@@ -64,10 +64,10 @@ def _ridge(values: Tensor, prior: Tensor, target: Tensor) -> Tensor:
     root = torch.nn.functional.pad(prior, (0, values.shape[1] - genes), value=1).sqrt()
     scaled = values * root.unsqueeze(2)
     wide = scaled.shape[1] > scaled.shape[2]
-    gram = lower_gram(scaled.mT if wide else scaled)
-    gram.diagonal(dim1=1, dim2=2).add_(RIDGE)
+    products = gram(scaled.mT if wide else scaled)
+    products.diagonal(dim1=1, dim2=2).add_(RIDGE)
     if wide:
-        coef = solve_positive(gram, target.unsqueeze(2)).mT @ scaled.mT
+        coef = solve_positive(products, target.unsqueeze(2)).mT @ scaled.mT
     else:
-        coef = solve_positive(gram, (target.unsqueeze(1) @ scaled.mT).mT).mT
+        coef = solve_positive(products, (target.unsqueeze(1) @ scaled.mT).mT).mT
     return (coef.squeeze(1) * root)[:, :genes]

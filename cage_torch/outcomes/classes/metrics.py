@@ -46,6 +46,9 @@ def score(
             return (by @ values.T).ravel() / by.sum(1)
         return (by @ (values * among).T).ravel() / (by @ among)
 
+    def of_class(each: np.ndarray) -> np.ndarray:
+        return log_proba.reshape(len(log_proba), -1).take(np.arange(len(each)) * classes + each, 1)
+
     def average(parts: list[np.ndarray]) -> np.ndarray:
         return sum(parts[1:], parts[0]) / len(parts)
 
@@ -53,7 +56,7 @@ def score(
         right = (called == labels).astype(float)
         recall = {k: mean(right, truth[:, k]) for k in {*present, *focus}}
         if classes == 2:
-            ranks, brier = {1: log_proba[:, :, 1] - log_proba[:, :, 0]}, np.exp(2 * log_proba[:, ~truth])
+            ranks, brier = {1: log_proba[:, :, 1] - log_proba[:, :, 0]}, np.exp(2 * of_class(1 - labels))
         else:
             ranks, brier = {k: log_proba[:, :, k] for k in focus}, np.square(np.exp(log_proba) - truth).sum(2)
         return {
@@ -62,13 +65,15 @@ def score(
             "specificity": average([mean(called != k, ~truth[:, k]) for k in focus]),
             "balanced_accuracy": average([recall[k] for k in present]) * (1 if len(present) > 1 else np.nan),
             "auc": average([_auc(ranks[k], truth[:, k], weights, blocks) for k in focus]),
-            "log_loss": mean(-log_proba[:, truth], by=weights),
+            "log_loss": mean(-of_class(labels), by=weights),
             "brier": mean(brier, by=weights),
         }
 
 
 def _blocks(samples: int, batches: np.ndarray | None) -> list[np.ndarray]:
-    return [np.arange(samples)] if batches is None else [np.flatnonzero(batches == each) for each in np.unique(batches)]
+    if batches is None or (batches == batches[:1]).all():
+        return [np.arange(samples)]
+    return [np.flatnonzero(batches == each) for each in np.unique(batches)]
 
 
 def call_weights(labels: np.ndarray, batches: np.ndarray | None) -> np.ndarray:
@@ -88,21 +93,26 @@ def _auc(scores: np.ndarray, positive: np.ndarray, weights: np.ndarray, blocks: 
 
 def _pairs(scores: np.ndarray, positive: np.ndarray, weights: np.ndarray, block: np.ndarray) -> np.ndarray:
     """The weight of one block's pairs that are in order, and that of them all. `weights` is [samples, weightings]."""
-    models = np.arange(len(scores))[:, None]
-    order = block[scores[:, block].argsort(1)]
-    ranked, is_positive = scores[models, order], positive[order]
-    steps = np.ones((len(ranked), len(block) + 1), bool)
-    steps[:, 1:-1] = ranked[:, 1:] != ranked[:, :-1]
-    # For each place, how many negatives lie below its run of ties, and how many up to that run's end.
-    through = (~is_positive).cumsum(1)
-    below = np.maximum.accumulate((through - ~is_positive) * steps[:, :-1], 1)
-    up_to = np.minimum.accumulate(np.where(steps[:, 1:], through, len(block))[:, ::-1], 1)[:, ::-1]
+    scores, models = scores.take(block, 1), len(scores)
+    order = block.take(scores.argsort(1))
+    is_positive = positive.take(order)
+    positives, negatives = (np.flatnonzero(each).reshape(models, -1) for each in (is_positive, ~is_positive))
+    # For each model, the weight of its lowest negatives: of none, of one, and so on.
+    lowest = np.zeros((models, negatives.shape[1] + 1, weights.shape[1]))
+    np.cumsum(weights.take(order.take(negatives), 0), 1, out=lowest[:, 1:])
+    own, first = weights.take(order.take(positives), 0), np.arange(models)[:, None] * lowest.shape[1]
+    in_order = [
+        np.einsum("mpw,mpw->mw", own, lowest.reshape(-1, weights.shape[1]).take(first + counts.take(positives), 0))
+        for counts in _negatives_below(np.sort(scores), is_positive)
+    ]
+    return np.stack([sum(in_order) / len(in_order), own.sum(1) * lowest[:, -1]]).reshape(2, -1)
 
-    positives, below, up_to = (each[is_positive].reshape(len(scores), -1) for each in (order, below, up_to))
-    negatives = order[~is_positive].reshape(len(scores), -1)
-    lowest = np.zeros((len(scores), negatives.shape[1] + 1, weights.shape[1]))  # the weight of so many negatives
-    np.cumsum(weights[negatives], 1, out=lowest[:, 1:])
-    own, beaten = weights[positives], lowest[models, below]
-    if not steps.all():
-        beaten = (beaten + lowest[models, up_to]) / 2
-    return np.stack([np.einsum("mpw,mpw->mw", own, beaten), own.sum(1) * lowest[:, -1]]).reshape(2, -1)
+
+def _negatives_below(ranked: np.ndarray, is_positive: np.ndarray) -> list[np.ndarray]:
+    """How many lie below each positive of [models, places]. If any scores tie: without those that tie, and with."""
+    through, differs = (~is_positive).cumsum(1), ranked[:, 1:] != ranked[:, :-1]
+    if differs.all():
+        return [through]
+    steps = np.pad(differs, ((0, 0), (1, 1)), constant_values=True)
+    without = np.maximum.accumulate((through - ~is_positive) * steps[:, :-1], 1)
+    return [without, np.minimum.accumulate(np.where(steps[:, 1:], through, through.size)[:, ::-1], 1)[:, ::-1]]
