@@ -265,7 +265,7 @@ def measure_rows(
             _take(taken, values, columns)
             values = taken
         # That sample lies within √n SDs of the mean, so one pass of sums about it loses few of float64's digits.
-        origin, total, squares = np.float64(values[heaviest]), 0.0, 0.0
+        origin, total, squares = float(np.float64(values[heaviest])), 0.0, 0.0
         for i in range(len(values)):
             deviation = values[i] - origin
             weighted = weights[i] * deviation
