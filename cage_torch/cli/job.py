@@ -8,7 +8,7 @@ import sys
 import time
 import traceback
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import asdict, replace
 from functools import cached_property
 from pathlib import Path
@@ -19,7 +19,7 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
 from cage_torch import __version__
-from cage_torch.cli import sources, sweep_folder
+from cage_torch.cli import artist, sources, sweep_folder
 from cage_torch.cli.arguments import filters_of
 from cage_torch.cli.command import explain, is_mistake
 from cage_torch.cli.machine import Share, share_of_machine
@@ -30,7 +30,7 @@ from cage_torch.io.outputs import sha256_of
 from cage_torch.io.source import input_file
 from cage_torch.model.handling import Handling
 from cage_torch.reporting.text import estimates_text, verdict_text
-from cage_torch.study.folder import claim_folder
+from cage_torch.study.folder import claim_folder, write_study
 from cage_torch.study.result import Study
 
 
@@ -113,8 +113,12 @@ class Job:
             report=settings.report,
             inputs=self.inputs,
         )
-        study = self._evaluate(share)
-        written = study.save(folder, report=settings.report)
+        hires = settings.report and artist.is_worth_hiring()
+        with artist.hired() if hires else nullcontext(artist.in_this_process) as begin_report:
+            study = self._evaluate(share)
+            written = write_study(
+                study, folder, begin_report(study) if settings.report and not study.is_shard else None
+            )
         shown = folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder
         where = f"Wrote {', '.join(path.name for path in written)}\n  in {shown}{os.sep}"
         if study.is_shard:

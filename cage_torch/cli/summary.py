@@ -103,7 +103,7 @@ def _merge_shards(sweep: Path, found: dict[Path, JobRecord]) -> dict[Path, JobRe
         settings = jobs[shards[min(shards)]].settings
         if len(shards) == settings["evaluation"]["shards"]:
             study, model = merge([shards[shard] for shard in sorted(shards)]), shards[0] / MODEL
-            page = study.to_html() if settings.get("report", True) else None
+            page = study.to_html if settings.get("report", True) else None
             write_study(study, sweep / f"merged-{number}", page, model if model.exists() else None)
             jobs = {folder: job for folder, job in jobs.items() if folder not in shards.values()}
             jobs[sweep / f"merged-{number}"] = JobRecord(settings, "done")

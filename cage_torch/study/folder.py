@@ -91,7 +91,9 @@ def _looks_like_ours(path: Path) -> bool:
     return any(columns.issuperset(each[path.stem]) for each in signatures if path.stem in each)
 
 
-def write_study(study: Study, folder: Path, page: str | None, model_file: Path | None = None) -> list[Path]:
+def write_study(
+    study: Study, folder: Path, page: Callable[[], str] | None, model_file: Path | None = None
+) -> list[Path]:
     """Write every file aside first, and only then let them replace an earlier study's.
 
     `run.json` is removed before that and comes last, so a folder that has one is whole.
@@ -112,7 +114,9 @@ def write_study(study: Study, folder: Path, page: str | None, model_file: Path |
     return [folder / name for name in (*writers, RECORD)]
 
 
-def _writers(study: Study, page: str | None, model_file: Path | None) -> dict[str, Callable[[Path], object]]:
+def _writers(
+    study: Study, page: Callable[[], str] | None, model_file: Path | None
+) -> dict[str, Callable[[Path], object]]:
     order = [name for name in dict.fromkeys([*TABLES, *study.tables]) if name in study.tables]
     writers: dict[str, Callable[[Path], object]] = {
         f"{name}.csv": partial(write_csv, study.tables[name]) for name in order
@@ -126,7 +130,7 @@ def _writers(study: Study, page: str | None, model_file: Path | None) -> dict[st
     if study.is_shard:
         writers[HELD_OUT] = partial(_write_held_out, study.held_out)
     if page is not None:
-        writers[REPORT] = lambda path: path.write_text(page, encoding="utf-8")
+        writers[REPORT] = lambda path: path.write_text(page(), encoding="utf-8")
     return writers
 
 

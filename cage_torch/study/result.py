@@ -88,7 +88,7 @@ class Study(Record):
         """
         from cage_torch.study.folder import write_study
 
-        page = self.to_html() if report and not self.is_shard else None
+        page = self.to_html if report and not self.is_shard else None
         return write_study(self, user_path(folder), page)
 
     def to_html(self) -> str:
