@@ -78,11 +78,11 @@ class Compute:
     def shared_by(self, workers: int) -> "Compute":
         return replace(self, budget=self.budget // workers)
 
-    def room_for(self, bytes_each: int, *, reread: bool = True) -> int:
+    def room_for(self, bytes_each: int, *, caches: float = 1) -> int:
         """How many items fit in a chunk. At least one does."""
         budget = self.budget
-        if reread and not self.is_gpu:
-            budget = min(budget, CACHE_PER_THREAD * torch.get_num_threads())
+        if not self.is_gpu:
+            budget = int(min(budget, caches * CACHE_PER_THREAD * torch.get_num_threads()))
         return max(1, budget // max(1, bytes_each))
 
     def in_blocks(self, work: Callable[[slice, slice], None], sets: int, rows: int, bytes_each: int) -> None:
@@ -93,13 +93,13 @@ class Compute:
 
         self.in_chunks(of_sets, sets, rows * bytes_each)
 
-    def in_chunks(self, work: Callable[[slice], T], count: int, bytes_each: int, *, reread: bool = True) -> list[T]:
+    def in_chunks(self, work: Callable[[slice], T], count: int, bytes_each: int, *, caches: float = 1) -> list[T]:
         """Call `work` on consecutive slices of `count` items that fit the budget.
 
-        Data that is `reread` many times is also kept within the CPU's cache. A GPU that runs out
-        of memory, say to another process, gets the same items again in smaller slices.
+        On the CPU, a slice also fills the cache at most so many times, which is `inf` for data that is read once.
+        A GPU that runs out of memory, say to another process, gets the same items again in smaller slices.
         """
-        most = self.room_for(bytes_each, reread=reread)
+        most = self.room_for(bytes_each, caches=caches)
         size = -(-count // max(1, -(-count // most)))
         results: list[T] = []
         start = 0

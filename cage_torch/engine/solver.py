@@ -16,6 +16,8 @@ from cage_torch.engine.losses import Logistic
 
 # The ridge, on standardised features, at which a problem with no finite optimum is reported.
 SEPARATED_RIDGE = 1e-3
+# Newton's method computes much on what it reads, so it gains more from fewer calls than from the cache.
+NEWTON_CACHES = 3
 
 
 class Fits(NamedTuple):
@@ -69,7 +71,8 @@ def solve(problems: Problems, compute: Compute, *, exact: bool = False, smaller:
             fits.coef[chosen], fits.centre[chosen] = raw, design.centre.double()
             fits.intercept[chosen] = coef[:, -1] - raw.mul_(design.centre).sum(1)
 
-        compute.in_chunks(work, len(among), solver.bytes_each or problems.bytes_each(solver.dtype))
+        caches = NEWTON_CACHES if solver.dtype == torch.float64 else 1
+        compute.in_chunks(work, len(among), solver.bytes_each or problems.bytes_each(solver.dtype), caches=caches)
 
     with full_precision(compute.device), torch.inference_mode():
         tried = False

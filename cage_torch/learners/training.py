@@ -54,7 +54,7 @@ class Table:
         def work(part: slice) -> None:
             values[:, part] = transform(expression[part].cpu()).to(compute.device).mT
 
-        compute.host.in_chunks(work, samples, 16 * genes, reread=False)
+        compute.host.in_chunks(work, samples, 16 * genes, caches=np.inf)
         return cls(values, compute, transform)
 
     def of_genes(self, positions: np.ndarray | None) -> "Table":

@@ -101,7 +101,7 @@ class Fitter:
         is_safe = getattr(contender.learner, "thread_safe", False)
         if self.compute.is_gpu or not is_safe or contender.entry.role == Role.BASELINE:
             return 1
-        return min(torch.get_num_threads(), self.compute.room_for(4 * self._table_bytes, reread=False))
+        return min(torch.get_num_threads(), self.compute.room_for(4 * self._table_bytes, caches=np.inf))
 
     def _plan(self, contender: Contender, splits: Sequence[Split]) -> list[tuple[Transform | None, list[Split]]]:
         """Splits share a round if their training samples call for the same transform. A baseline needs none."""

@@ -27,6 +27,7 @@ METHOD_TITLES = {
     "correlation_pcs": "correlation components",
     "ranked_correlation_pcs": "ranked correlation components",
 }
+SAMPLES_AT_ONCE = 400
 
 
 @dataclass
@@ -61,8 +62,8 @@ class CageExperiment(Experiment):
         if probes is not None:
             context.console.say(f"Using {len(probes):,} of the probes.")
         learner = Cage(self.method, self.n_features, self.max_features, self.inner_folds, probes)
-        # A CPU takes long enough over one split for that to be worth reporting.
-        return [Contender(CHOICE, learner, sets_at_once=1)]
+        # A CPU takes long enough over one large split for that to be worth reporting.
+        return [Contender(CHOICE, learner, sets_at_once=max(1, SAMPLES_AT_ONCE // len(context.roster)))]
 
     def _chosen_probes(self, context: Context) -> np.ndarray | None:
         """Their positions, or None for all."""

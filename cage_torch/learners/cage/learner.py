@@ -76,7 +76,7 @@ class Cage:
         fitted = 1 if self.is_fixed else self.folds + 1
         most = self.n_features or self.max_features
         each = 8 * fitted * (len(self.methods) * most * (4 * most + 6 * samples) + 4 * genes)
-        batches = table.compute.in_chunks(lambda part: self._fit(table, sets[part]), len(sets), each, reread=False)
+        batches = table.compute.in_chunks(lambda part: self._fit(table, sets[part]), len(sets), each, caches=np.inf)
         return [fit for batch in batches for fit in batch]
 
     def _fit(self, table: Table, sets: Sequence[TrainingSet]) -> list[Fit]:

@@ -59,7 +59,7 @@ def orderings(table: Table, sets: Sequence[TrainingSet], methods: Sequence[str],
         _order_genes(found, table, sets)
     if set(methods) - {GENES}:
         each = 24 * table.values.numel() + 64 * samples.width * min(samples.width, len(table.values))
-        table.compute.in_chunks(partial(_order_components, found, table, sets, samples), len(sets), each, reread=False)
+        table.compute.in_chunks(partial(_order_components, found, table, sets, samples), len(sets), each, caches=np.inf)
     return found
 
 

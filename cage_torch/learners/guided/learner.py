@@ -81,7 +81,7 @@ class Guided:
             return Batch(numbers, *fitted)
 
         for group in alike(zip(map(len, held), growth, strict=True)):
-            yield from table.compute.in_chunks(partial(work, group), len(group), each, reread=False)
+            yield from table.compute.in_chunks(partial(work, group), len(group), each, caches=np.inf)
 
     def _fit(
         self, table: Table, sets: Sequence[TrainingSet], held: Sequence[np.ndarray], growth: int

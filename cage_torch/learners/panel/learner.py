@@ -91,7 +91,7 @@ class Panel:
         for batch in self.teacher.batches(table.of_genes(rows), sets):
             count, folds, samples = batch.inner.held.shape
             each = 8 * (folds + 1) * (samples * (5 * listed + 2 * len(sizes) * members) + 3 * listed**2)
-            compute.in_chunks(partial(work, batch), count, each, reread=False)
+            compute.in_chunks(partial(work, batch), count, each, caches=np.inf)
         return [fits[number] for number in range(len(sets))]
 
     def _sizes(self, available: int) -> tuple[list[int], int | None]:
