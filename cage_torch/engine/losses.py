@@ -66,9 +66,11 @@ class Logistic(Loss):
         return mean.logit(), total * mean * (1 - mean)
 
     def derivatives(self, first: Tensor, second: Tensor, scores: Tensor, labels: Tensor, weights: Tensor) -> None:
-        probability = scores.sigmoid()
-        torch.sub(probability, labels, out=first).mul_(weights)
-        torch.ops.aten.sigmoid_backward.grad_input(weights, probability, grad_input=second)
+        # The chance of the wrong class keeps its digits however small it is, as a slight penalty needs.
+        signs = torch.rsub(labels, 1, alpha=2)
+        wrong = (scores * signs).sigmoid_()
+        torch.mul(wrong, signs, out=first).mul_(weights)
+        torch.ops.aten.sigmoid_backward.grad_input(weights, wrong, grad_input=second)
 
     def signs(self, labels: Tensor, weights: Tensor) -> Tensor:
         return (1 - 2 * labels) * (weights > 0)

@@ -150,8 +150,9 @@ def loss_derivatives(
     first: tensor, second: tensor, loss: tensor, scores: tensor, labels: tensor, weights: tensor
 ) -> tuple[tensor, tensor]:
     if loss == LOGISTIC:
-        probability = 1 / (1 + tl.exp(-scores))
-        first, second = (probability - labels) * weights, probability * (1 - probability) * weights
+        signs = 1 - 2 * labels
+        wrong = 1 / (1 + tl.exp(-signs * scores))
+        first, second = signs * wrong * weights, wrong * (1 - wrong) * weights
     else:
         first, second = (scores - labels) * weights, weights
     return first, second
