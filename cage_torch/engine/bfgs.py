@@ -33,6 +33,9 @@ MOST_RELAXATION = 30.0
 HOPELESS, PATIENCE = 300.0, 10
 # The inverse Hessian grows to at least this multiple of the scale that would have made its last step exact.
 EAGERNESS = 1.25
+# Where the penalties together hold less than this much of one coefficient, the optimum may lie far out, and it
+# pays to be eager by this much more.
+LOOSE, MORE_IF_LOOSE = 5e-3, 1.75
 # A penalty under this share of the null model's curvature is next to none, as one of 1 is on raw intensities.
 SLIGHT = 1e-3
 
@@ -119,6 +122,8 @@ def minimise(
     # The inverse Hessian is growth·(diagonal + Σ strength·row·rowᵀ), and growth rises as the loss flattens.
     history, strengths = v.blank_history(matrix, answer, 2 * iterations)
     growth, length, slope = one, zero, zero
+    held = v.dot(penalty, diagonal) / LOOSE
+    eagerness = one * MORE_IF_LOOSE / (held * held + 1) + EAGERNESS
     solved, finished = zero > 0, zero > 0
     coef = v.copy_unless(coef, finished, answer)
 
@@ -138,7 +143,7 @@ def minimise(
             left = v.dot(previous, gradient)
             drop, gain = last_slope - left, slope - left
             sy, yhy = length * drop, gain + drop
-            growth = v.at_least(length * EAGERNESS * last_slope / drop, growth)
+            growth = v.at_least(length * eagerness * last_slope / drop, growth)
             both = yhy + sy / growth
             mix = drop / both
             change = v.write_row(history, kept, direction, minus, previous)
