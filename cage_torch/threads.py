@@ -4,7 +4,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ContextDecorator, ExitStack, contextmanager
 from contextvars import ContextVar, copy_context
 from functools import cache
 from typing import TypeVar
@@ -16,7 +16,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
-class ProcessWide:
+class ProcessWide(ContextDecorator):
     """A setting of the whole process. The first thread in changes it, and the last one out restores it."""
 
     def __init__(self, setting: Callable[[], AbstractContextManager[object]]) -> None:
@@ -36,6 +36,7 @@ class ProcessWide:
 
 
 _libraries = cache(ThreadpoolController)
+# NumPy's BLAS threads may spin long after a small product, and keep PyTorch's from their cores.
 ONE_BLAS_THREAD = ProcessWide(lambda: _libraries().limit(limits=1, user_api="blas"))
 # In a worker, those of its own pool and of any around that. One is set once no one waits for its pool's results.
 _abandoned = ContextVar[tuple[threading.Event, ...]]("abandoned", default=())

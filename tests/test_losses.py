@@ -9,7 +9,7 @@ from sklearn.linear_model import Ridge
 from cage_torch import fit_cox
 from cage_torch.device import Compute
 from cage_torch.engine import newton, solver
-from cage_torch.engine.losses import COX, SQUARED_ERROR, cox_layout
+from cage_torch.engine.losses import COX, LOGISTIC, SQUARED_ERROR, cox_layout
 from cage_torch.learners.training import Table, problems_of
 
 FROM_R = {line.split(",")[0]: np.array(line.split(",")[1:], float) for line in make_coxph.STORED.read_text().split()}
@@ -57,3 +57,10 @@ def test_a_gene_that_orders_the_events_perfectly_is_separated(rng):
     fits = fit_cox(X, y, [[0, 1], [1, 2]], l2=0)
     assert fits.status.tolist() == ["separated", "converged"]
     assert np.isfinite(fits.coef).all() and fits.coef[0, 0] > 5 and fits.coef[1, 1] == 0
+
+
+def test_float32_keeps_the_tiny_residual_of_either_class():
+    scores, labels = torch.tensor([-25.0, 25.0]), torch.tensor([0.0, 1.0])
+    first, second = torch.empty(2, 2)
+    LOGISTIC.derivatives(first, second, scores, labels, torch.ones(2))
+    np.testing.assert_allclose([first, second], np.exp(-25) * np.array([[1, -1], [1, 1]]), rtol=1e-5)

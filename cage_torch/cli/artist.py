@@ -44,7 +44,7 @@ def hired() -> Iterator[Artist]:
 
 def is_worth_hiring() -> bool:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return cores > 1 and "torch" not in sys.modules
+    return cores > 1 and os.environ.get("OMP_NUM_THREADS") != "1" and "torch" not in sys.modules
 
 
 def _serve() -> None:

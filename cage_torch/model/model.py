@@ -43,6 +43,7 @@ from cage_torch.naming import option
 from cage_torch.outcomes.classes.decision import Decision
 from cage_torch.outcomes.classes.outcome import Classes
 from cage_torch.outcomes.outcome import Outcome
+from cage_torch.threads import ONE_BLAS_THREAD
 
 MARKED_GENES = 64
 MOST_REASONS = 1000
@@ -74,6 +75,7 @@ class Model:
     covariate_ranges: dict[str, Range] = field(default_factory=dict)
 
     @classmethod
+    @ONE_BLAS_THREAD
     def assemble(
         cls,
         predictor: LinearPredictor,
@@ -285,6 +287,7 @@ class Model:
         model = model._deciding(decision or Decision())
         return model, model.predict_matrix(expression, covariates, compute)
 
+    @ONE_BLAS_THREAD
     def check(
         self, expression: Tensor, covariates: np.ndarray | None, ids: pd.Index, handling: Handling, console: Console
     ) -> None:

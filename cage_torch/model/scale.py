@@ -42,7 +42,7 @@ class Scale:
             known, heard = (values - centre).nan_to_num_(0), (heard - missing.numpy().sum(0)).clip(1)
         squares = np.einsum("sg,sg->g", known.numpy(), known.numpy())
         sd = torch.from_numpy(squares / heard.astype(squares.dtype)).sqrt_()
-        distance = _distance(values, centre, sd).nan_to_num(0)
+        distance = np.nan_to_num(low_medians(_distances(values, centre, sd).numpy()))
         return cls(centre, sd, float(magnitude.min()), float(magnitude.max()), float(distance.max()), gaps)
 
     def finding(
@@ -51,7 +51,8 @@ class Scale:
         """Samples that, each judged alone, are plainly on another scale."""
         sd = torch.where(absent_genes(raw), 0, self.sd)
         genes = int((sd > 0).sum())
-        odd = _distance(values, self.centre, sd) > max(DISTANCE + 10 / max(genes, 1), 1.5 * self.most_distance)
+        limit = max(DISTANCE + 10 / max(genes, 1), 1.5 * self.most_distance)
+        odd = _median_exceeds(_distances(values, self.centre, sd), limit)
         are_typical = genes >= min(TYPICAL_GENES, int((self.sd > 0).sum()) / 2)
         if genes >= FEWEST_GENES and are_typical and transform.reference is None:
             magnitude, most = _magnitude(raw, transform), self.most_magnitude * MAGNITUDE_FACTOR
@@ -100,11 +101,17 @@ def _magnitude(raw: Tensor, transform: Transform) -> Tensor:
     return (power / mean.square() - 1).clamp(min=0).sqrt()
 
 
-def _distance(values: Tensor, centre: Tensor, sd: Tensor) -> Tensor:
-    """How many standard deviations each sample's median gene lies from its training mean."""
+def _distances(values: Tensor, centre: Tensor, sd: Tensor) -> Tensor:
+    """How many standard deviations each sample lies from the training mean, on some genes."""
     varying = (sd > 0).nonzero().squeeze(1)
     if len(varying) == 0:
-        return values.new_zeros(len(values))
+        return values.new_zeros(len(values), 1)
     varying = varying[:: -(-len(varying) // SURVEYED_GENES)]
-    distances = values.index_select(1, varying).sub_(centre[varying]).abs_().div_(sd[varying])
-    return torch.from_numpy(low_medians(distances.numpy()))
+    return values.index_select(1, varying).sub_(centre[varying]).abs_().div_(sd[varying])
+
+
+def _median_exceeds(distances: Tensor, limit: float) -> Tensor:
+    """For each row. It cannot if the mean is within half of the limit, which spares most rows their sort."""
+    exceeds = ~(distances.mean(1) <= limit / 2)
+    exceeds[exceeds.clone()] = torch.from_numpy(low_medians(distances[exceeds].numpy()) > limit)
+    return exceeds
