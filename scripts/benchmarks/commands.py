@@ -1,11 +1,13 @@
 """Whole commands at their defaults, on the bundled cohort, in multiples of importing PyTorch: the median of five."""
 
+import compileall
 import os
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
 import numpy as np
 
+import cage_torch
 from benchmarks.measure import Options, header, process, row
 
 ARGUMENTS = (
@@ -17,6 +19,7 @@ ARGUMENTS = (
 
 
 def run(options: Options) -> None:
+    compileall.compile_dir(cage_torch.__path__[0], quiet=1)  # As pip has done for PyTorch.
     start = ["-m", "cage_torch.run", f"device={options.device}"]
     commands = {'`python -c "import torch"`': ["-c", "import torch"]}
     commands |= {f"`run {each}".strip() + "`": [*start, *each.split()] for each in ARGUMENTS}

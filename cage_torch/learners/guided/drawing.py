@@ -62,12 +62,15 @@ def _ridge(values: Tensor, prior: Tensor, target: Tensor) -> Tensor:
     genes = prior.shape[1]
     prior = prior / prior.sum(1, keepdim=True).clamp(min=1e-300)
     root = torch.nn.functional.pad(prior, (0, values.shape[1] - genes), value=1).sqrt()
-    scaled = values * root.unsqueeze(2)
-    wide = scaled.shape[1] > scaled.shape[2]
-    products = gram(scaled.mT if wide else scaled)
-    products.diagonal(dim1=1, dim2=2).add_(RIDGE)
-    if wide:
-        coef = solve_positive(products, target.unsqueeze(2)).mT @ scaled.mT
+    if values.shape[1] > values.shape[2]:
+        scaled = values * root.unsqueeze(2)
+        coef = _solve(gram(scaled.mT), target).mT @ scaled.mT
     else:
-        coef = solve_positive(products, (target.unsqueeze(1) @ scaled.mT).mT).mT
+        products = gram(values).mul_(root.unsqueeze(1)).mul_(root.unsqueeze(2))
+        coef = _solve(products, combine(target, values.mT) * root).mT
     return (coef.squeeze(1) * root)[:, :genes]
+
+
+def _solve(products: Tensor, right: Tensor) -> Tensor:
+    products.diagonal(dim1=1, dim2=2).add_(RIDGE)
+    return solve_positive(products, right.unsqueeze(2))
