@@ -30,7 +30,7 @@ def as_tensor(values: Any, compute: Compute, name: str) -> Tensor:
             array = array if array.dtype == np.float32 else array.astype(np.float64, copy=False)
         except (TypeError, ValueError) as error:
             raise InputError(f"{name} must hold numbers: {error}.") from None
-        shareable = array.flags.writeable and min(array.strides, default=0) >= 0
+        shareable = array.flags.writeable and all(step >= 0 and step % array.itemsize == 0 for step in array.strides)
         tensor = torch.from_numpy(array if shareable else array.copy())
     return tensor.to(compute.device, torch.float32 if tensor.dtype == torch.float32 else torch.float64)
 

@@ -12,7 +12,9 @@ def study(planted):
     return evaluate(*planted, repeats=1, permutations=0)
 
 
-def test_it_draws_the_page_that_this_process_would(study, monkeypatch):
+def test_it_draws_the_page_that_this_process_would(study, monkeypatch, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text("print('A banner', flush=True)")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     expected = study.to_html()
     monkeypatch.delattr(Study, "to_html")
     with artist.hired() as begin:

@@ -62,6 +62,7 @@ SPELLINGS = {
     "annotations": MATRIX.assign(Entrez_Gene_Id=range(4), Length=9, about='a, "b"\nc').to_csv(),
     "totals": CSV + "Total,1,2,3\n__no_feature,1,2,3\n",
     "statistics": CSV + "Mean,1,2,3\nSD,1,2,3\nMax,1,2,3\nStd. Dev,1,2,3\n",
+    "statistics in another order": CSV + "Min,1,2,3\nMax,1,2,3\nMean,1,2,3\n",
     "samples in rows": MATRIX.T.to_csv(),
     "samples in rows, with annotations": MATRIX.T.assign(age=[50, 60, 70], site="x").to_csv(sep=";", decimal=","),
 }
@@ -70,6 +71,11 @@ SPELLINGS = {
 @pytest.mark.parametrize("spelling", SPELLINGS)
 def test_a_table_reads_the_same_however_it_was_saved(spelling, file):
     assert_clean(read_cohort(file(SPELLINGS[spelling]), file(SHEET, "sheet.csv")))
+
+
+@pytest.mark.parametrize("rows", ["MAX,1,2,3\nTotal,1,2,3\n", "Total,1,2,3\nMAX,1,2,3\nMYC2,1,2,3\n", "MAX,1,2,3\n"])
+def test_a_gene_that_is_named_like_a_statistic_stays(rows, file):
+    assert "MAX" in read_cohort(file(CSV + rows), file(SHEET, "sheet.csv")).genes
 
 
 @pytest.mark.parametrize(

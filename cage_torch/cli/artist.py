@@ -12,6 +12,7 @@ from dataclasses import replace
 
 from cage_torch.study.result import Study
 
+START = b"\0"  # of the page, after anything that a library may have printed
 # Begins a study's report, and gives what waits for the page.
 Artist = Callable[[Study], Callable[[], str]]
 
@@ -30,8 +31,8 @@ def hired() -> Iterator[Artist]:
         drawing = pool.submit(process.communicate, pickle.dumps(replace(study, model=None, held_out=())))
 
         def page() -> str:
-            drawn, _ = drawing.result()
-            return study.to_html() if process.returncode else pickle.loads(drawn)
+            _, _, drawn = drawing.result()[0].partition(START)
+            return drawn.decode() if drawn and process.returncode == 0 else study.to_html()
 
         return page
 
@@ -53,8 +54,9 @@ def _serve() -> None:
 
     gc.disable()
     picture("", "", lambda axes: axes.legend(axes.plot([0, 1]), ["The first figure loads the fonts"]))
-    pickle.dump(render(pickle.load(sys.stdin.buffer)), sys.stdout.buffer)
-    sys.stdout.flush()
+    page = render(pickle.load(sys.stdin.buffer))
+    sys.stdout.buffer.write(START + page.encode())
+    sys.stdout.buffer.flush()
     os._exit(0)  # Unloading the libraries would keep the command waiting.
 
 

@@ -61,10 +61,12 @@ def predict(settings: PredictSettings, console: Console) -> None:
     if isinstance(used.outcome, Classes):
         console.say(used.outcome.calls_text)
     table.insert(0, "sample", cohort.samples.index)
-    is_replaced = out.exists()
+    # Files that differ only in their ending share the name of their scores.
+    were_its_scores = [ending for ending in ENDINGS if out.with_suffix(ending).is_file()] == [out.suffix]
     write_table(table, out)
-    if is_replaced and scores_out.is_file() and _is_scores(scores_out):
-        scores_out.unlink()  # They were those of the predictions that are gone.
+    if were_its_scores and scores_out.is_file() and _is_scores(scores_out):
+        scores_out.unlink()
+        console.say(f"Removed {scores_out}, which scored the predictions that {out} held before.")
     console.say(f"Predicted {used.outcome.summarise(table)}. Wrote {out}")
     if settings.save_aligned is not None:
         write_model(used, settings.save_aligned)

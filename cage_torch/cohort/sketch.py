@@ -92,9 +92,8 @@ def _summed(scores: np.ndarray, count: int) -> np.ndarray:
     samples, genes = scores.shape
     # Stored sketches depend on these signs, and a hash, unlike a random generator, never changes.
     signs = np.where(np.frombuffer(hashlib.shake_128(b"sketch").digest(genes), np.uint8) % 2, 1, -1).astype(np.float32)
-    return (np.nan_to_num(scores) * signs).reshape(samples, genes // count, count).sum(1) / np.float32(
-        np.sqrt(genes / count)
-    )
+    signed = (np.nan_to_num(scores) * signs).reshape(samples, genes // count, count)
+    return signed.sum(1) / np.float32(np.sqrt(genes / count))
 
 
 def _with_all_genes(covariance: np.ndarray, present: float, old: np.ndarray) -> np.ndarray:

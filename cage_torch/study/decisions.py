@@ -89,8 +89,10 @@ class Aligned(NamedTuple):
         return cls(assumption, (f"{before:.3g}", f"{after:.3g}"))
 
     def __str__(self) -> str:
-        move = self.thresholds and "For that mix, the threshold moves from {} to {}.".format(*self.thresholds)
-        return " ".join(filter(None, [self.assumption, move]))
+        if self.thresholds is None:
+            return self.assumption
+        before, after = self.thresholds
+        return f"{self.assumption} For that mix, the threshold moves from {before} to {after}.".strip()
 
 
 def describe_moves(aligned: Mapping[str, Aligned]) -> str:

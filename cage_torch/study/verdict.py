@@ -50,7 +50,8 @@ def conclude(study: Study) -> Study:
     if account.headline is None or judged.is_design_flaw:
         verdict = Verdict(judged.better, judged.headline, details, judged.better and not judged.is_design_flaw)
     elif account.convincing and not judged.better:
-        verdict = Verdict(False, f"{account.headline}, but held-out predictions do not bear that out", details, False)
+        held_out = "could not test that" if judged.headline.startswith("No verdict") else "do not bear that out"
+        verdict = Verdict(False, f"{account.headline}, but held-out predictions {held_out}", details, False)
     else:
         verdict = Verdict(judged.better, account.headline, details, account.convincing)
     return replace(study, verdict=verdict)
@@ -123,7 +124,7 @@ def _judge(study: Study) -> _Judgement:
 
 
 def _what_is_left_open(study: Study, ranking: Estimate) -> str:
-    """Cross-validation of noise often falls below chance, but a cohort of its own does so only for a reason."""
+    """Cross-validation of noise often falls below chance, but a cohort of its own seldom does so clearly."""
     if study.plan.scheme == "external" and ranking.high < study.outcome.chance:
         return RUNS_BACKWARDS
     assert study.held_out[0] is not None

@@ -14,6 +14,7 @@ from cage_torch.cohort.identifiers import gene_key
 from cage_torch.errors import InputError, some
 from cage_torch.io.readers.grid import ID_ENDINGS, names_people
 
+GENES_NAMED_LIKE_STATISTICS = ("MAX", "Max", "Mad", "sd", "cv")  # in humans, mice and flies
 _NUMBERED_NA = re.compile(r"(NA|nan)[._-]+\d+")
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _DAY_MONTH = re.compile(r"(\d{1,2})[-./ ]+([a-z]{3})(?:[-./ ]\d{2,4})?")
@@ -70,9 +71,7 @@ def _drop_non_genes(cohort: Cohort) -> Cohort:
     unnamed = _lack_ids(ids)
     totals = np.array([bool(vocabulary.NOT_A_GENE.fullmatch(gene)) for gene in ids])
     lower = ids.str.casefold()
-    # MAX and sd are genes too, so such a name counts only directly below a row that is surely none.
-    for place in np.flatnonzero(lower[1:].isin(SUMMARIES)) + 1:
-        totals[place] |= totals[place - 1] and lower[place - 1] in SUMMARIES | {"total"}
+    totals |= _footer(ids, totals)
     clinical = np.array(lower.isin(vocabulary.SAMPLE_ANNOTATION - {"y"}))
     for place in np.flatnonzero(lower.str.endswith(ID_ENDINGS)):
         is_symbol = ids[place].isalpha() and ids[place].isupper()
@@ -85,6 +84,17 @@ def _drop_non_genes(cohort: Cohort) -> Cohort:
     if totals.any():
         cohort = cohort.noting(f"Left out what are not genes: {some(ids[totals])}.")
     return cohort.take_genes(np.flatnonzero(~(unnamed | totals))) if (unnamed | totals).any() else cohort
+
+
+def _footer(ids: pd.Index, totals: np.ndarray) -> np.ndarray:
+    """The statistics that end a table. MAX and sd are genes too, so they count only beside one of the `totals`."""
+    is_statistic = totals | ids.str.casefold().isin(SUMMARIES)
+    footer = np.logical_and.accumulate(is_statistic[::-1])[::-1]
+    if not (footer & totals).any():
+        return np.zeros(len(ids), bool)
+    first = footer.argmax()
+    footer[first] = ids[first] not in GENES_NAMED_LIKE_STATISTICS
+    return footer
 
 
 def _lack_ids(ids: pd.Index) -> np.ndarray:

@@ -1,6 +1,5 @@
 """Every method's regressions on its first M features, for every M and training set."""
 
-# On the CPU, nested fits are made in bands of sizes, each of which starts from the largest fits of the one before.
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -82,13 +81,14 @@ def fit_curves(table: Table, sets: Sequence[TrainingSet], methods: Sequence[str]
     values, shape = features.values, features.order.shape
     rows = torch.arange(shape.numel(), device=compute.device).view(shape)
     coef, intercept, status = values.new_zeros(*shape, most), values.new_zeros(shape), torch.zeros_like(rows).char()
-    width, largest = len(sizes) if compute.is_gpu else BAND, None
+    width = len(sizes) if compute.is_gpu else BAND
+    largest: list[Tensor] = []
     for start in range(0, len(sizes), width):
         band = sizes[start : start + width]
         subsets = rows[:, :, None, : band[-1]].expand(-1, -1, len(band), -1).flatten(1, 2)
         problems = logistic_problems(Table(values.flatten(0, 2), compute), sets, subsets, 0)
         counts = compute.tensor(np.tile(band, len(sets) * len(methods)))
-        smaller = largest and solver.Fits(*(each.repeat_interleave(len(band), 0) for each in largest))
+        smaller = solver.Fits(*(each.repeat_interleave(len(band), 0) for each in largest)) if largest else None
         fits = solver.solve(replace(problems, sizes=counts), compute, exact=True, smaller=smaller)
         largest = [each[len(band) - 1 :: len(band)] for each in fits]
         span, size = slice(band[0] - 1, band[-1]), (*shape[:2], len(band))

@@ -28,6 +28,7 @@ RISK_GROUPS = ("low", "middle", "high")
 FEWEST_EVENTS = 5  # to fit a model; it takes twice as many to test it too
 MOST_HORIZONS = 6
 MOST_LISTED = 10
+FEWEST_TO_SHOW_UNIT = 5  # samples. Fewer may all have been followed briefly.
 OTHER_UNIT = 5  # Follow-up that is so many times as long may be in months for years, or in days.
 
 
@@ -104,7 +105,7 @@ class Survival(Outcome):
 
     def caveats(self, targets: np.ndarray) -> list[str]:
         longest = targets["time"].max()
-        is_long_enough = longest > self.longest / OTHER_UNIT or len(targets) < FEWEST_EVENTS  # A few may end early.
+        is_long_enough = longest > self.longest / OTHER_UNIT or len(targets) < FEWEST_TO_SHOW_UNIT
         if is_long_enough and longest < self.longest * OTHER_UNIT:
             return []
         return [
