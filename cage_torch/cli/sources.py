@@ -12,6 +12,7 @@ from cage_torch.cohort.synthetic import make_synthetic
 from cage_torch.console import Console
 from cage_torch.errors import InputError, folded, listed
 from cage_torch.io.bundled import LEUKEMIA, REMISSION_DAYS, with_remission_days
+from cage_torch.io.cohort_file import load_cohort
 from cage_torch.io.source import FileSettings, file_of, read_file
 from cage_torch.learners.experiment import Experiment
 from cage_torch.outcomes.question import Question
@@ -73,7 +74,9 @@ def load(data: DataSettings, paths: list[Path]) -> list[Cohort]:
     if not paths:
         return [make_synthetic(**_values(data, SyntheticSettings))]
     if data.name != "file":
-        cohort = read_file(FileSettings(str(paths[0]), gene_map=data.gene_map))
+        # These are cohort files, which need none of the readers unless their genes are to be renamed.
+        path = paths[0]
+        cohort = read_file(FileSettings(str(path), gene_map=data.gene_map)) if data.gene_map else load_cohort(path)
         return [with_remission_days(cohort) if data.name == "leukemia" else cohort]
     first, *others = _each_file(data)
     cohort = read_file(first)
