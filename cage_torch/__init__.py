@@ -13,7 +13,7 @@ __version__ = "0.3.0"
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 # Those of NumPy's BLAS spin for tens of milliseconds, while PyTorch's wait for a core. This is 2¹⁸ cycles.
 os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")
-# Those threads do not survive a fork, and a child that used them would wait for them for ever.
+# PyTorch's threads do not survive a fork, and a child that used them would wait for them for ever.
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=lambda: "torch" in sys.modules and sys.modules["torch"].set_num_threads(1))
 

@@ -34,12 +34,13 @@ class Scale:
     def of(cls, raw: Tensor, values: Tensor, transform: Transform) -> "Scale":
         """Learn from [samples, genes] on the CPU, before and after the transform."""
         magnitude = _magnitude(raw, transform).nan_to_num(0)
-        centre, gaps = values.mean(0), 0.0
-        known, heard = values - centre, np.full(len(centre), len(values))
+        centre, gaps, heard = values.mean(0), 0.0, np.full(values.shape[1], len(values))
         if centre.isnan().any():
             centre, missing = values.nanmean(0), values.isnan()
             gaps = float(missing[:, ~centre.isnan()].float().mean(1).max())
             known, heard = (values - centre).nan_to_num_(0), (heard - missing.numpy().sum(0)).clip(1)
+        else:
+            known = values - centre
         squares = np.einsum("sg,sg->g", known.numpy(), known.numpy())
         sd = torch.from_numpy(squares / heard.astype(squares.dtype)).sqrt_()
         distance = np.nan_to_num(low_medians(_distances(values, centre, sd).numpy()))

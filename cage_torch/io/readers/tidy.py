@@ -71,7 +71,7 @@ def _drop_non_genes(cohort: Cohort) -> Cohort:
     unnamed = _lack_ids(ids)
     totals = np.array([bool(vocabulary.NOT_A_GENE.fullmatch(gene)) for gene in ids])
     lower = ids.str.casefold()
-    totals |= _footer(ids, totals)
+    totals |= _footer(ids, totals | lower.isin(SUMMARIES), totals)
     clinical = np.array(lower.isin(vocabulary.SAMPLE_ANNOTATION - {"y"}))
     for place in np.flatnonzero(lower.str.endswith(ID_ENDINGS)):
         is_symbol = ids[place].isalpha() and ids[place].isupper()
@@ -86,9 +86,8 @@ def _drop_non_genes(cohort: Cohort) -> Cohort:
     return cohort.take_genes(np.flatnonzero(~(unnamed | totals))) if (unnamed | totals).any() else cohort
 
 
-def _footer(ids: pd.Index, totals: np.ndarray) -> np.ndarray:
+def _footer(ids: pd.Index, is_statistic: np.ndarray, totals: np.ndarray) -> np.ndarray:
     """The statistics that end a table. MAX and sd are genes too, so they count only beside one of the `totals`."""
-    is_statistic = totals | ids.str.casefold().isin(SUMMARIES)
     footer = np.logical_and.accumulate(is_statistic[::-1])[::-1]
     if not (footer & totals).any():
         return np.zeros(len(ids), bool)

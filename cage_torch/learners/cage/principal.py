@@ -71,8 +71,8 @@ def principal_components(table: Table, samples: Samples, scalings: Sequence[bool
 def _by_kernel(table: Table, samples: Samples, scalings: Sequence[bool]) -> dict[bool, Principal]:
     """From every sample's inner products with the training samples, for which one pass over the genes is enough."""
     genes, everyone = table.values.shape
-    lower = table.values.new_empty(len(scalings), len(samples), everyone, everyone, dtype=torch.float64)
-    rounding = lower.new_empty(len(scalings), len(samples), 1)
+    inner = table.values.new_empty(len(scalings), len(samples), everyone, everyone, dtype=torch.float64)
+    rounding = inner.new_empty(len(scalings), len(samples), 1)
 
     def work(some: slice, part: slice) -> None:
         centred = _Centred.of(table, samples[some], part)
@@ -80,14 +80,14 @@ def _by_kernel(table: Table, samples: Samples, scalings: Sequence[bool]) -> dict
         products = [gram((values * centred.inverse_sd if scaled else values).mT) for scaled in scalings]
         roundings = torch.stack([centred.rounding(table, scaled=scaled) for scaled in scalings])
         if part.start == 0:  # A chunk that ran out of memory starts again.
-            lower[:, some], rounding[:, some] = 0, 0
-        lower[:, some] += torch.stack(products)
+            inner[:, some], rounding[:, some] = 0, 0
+        inner[:, some] += torch.stack(products)
         rounding[:, some] += roundings
 
     table.compute.in_blocks(work, len(samples), genes, 40 * everyone)
     found, real = {}, samples.real.unsqueeze(1)
-    for scaled, half, floor in zip(scalings, lower, rounding, strict=True):
-        with_training = of_samples(half.tril() + half.tril(-1).mT, samples.columns).masked_fill_(~real, 0).mT
+    for scaled, of_all, floor in zip(scalings, inner, rounding, strict=True):
+        with_training = of_samples(of_all, samples.columns).masked_fill_(~real, 0).mT
         kernel = of_samples(with_training, samples.columns).masked_fill_(~real, 0)
         found[scaled] = Principal(_above(of_kernel(kernel), floor), partial(torch.bmm, mat2=with_training))
     return found
